@@ -1,0 +1,63 @@
+"""Exact speech-enhancement gains as lookup tables, and a real-time enhancer that runs on them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gaintables.enhancer import Enhancer, enhance
+    from gaintables.errors import GaintablesError
+    from gaintables.estimators import exact
+    from gaintables.evaluation import evaluate
+    from gaintables.files import enhance_file, enhance_folder
+    from gaintables.fitting import fit, fit_gain
+    from gaintables.methods import Method
+    from gaintables.runtime.lookup import lookup
+    from gaintables.stages import Stages
+    from gaintables.table.building import build
+    from gaintables.table.loading import load
+
+# Each name is imported on first use: enhancing never pays for mpmath, nor `--help` for numba.
+_HOMES = {
+    "Enhancer": "enhancer",
+    "GaintablesError": "errors",
+    "Method": "methods",
+    "Stages": "stages",
+    "build": "table.building",
+    "enhance": "enhancer",
+    "enhance_file": "files",
+    "enhance_folder": "files",
+    "evaluate": "evaluation",
+    "exact": "estimators",
+    "fit": "fitting",
+    "fit_gain": "fitting",
+    "load": "table.loading",
+    "lookup": "runtime.lookup",
+}
+
+__all__ = [
+    "Enhancer",
+    "GaintablesError",
+    "Method",
+    "Stages",
+    "build",
+    "enhance",
+    "enhance_file",
+    "enhance_folder",
+    "evaluate",
+    "exact",
+    "fit",
+    "fit_gain",
+    "load",
+    "lookup",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gaintables' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"gaintables.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

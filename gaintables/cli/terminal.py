@@ -1,0 +1,20 @@
+"""Printing users' text (file names, tags, table attributes) so that it stays text."""
+
+import sys
+import unicodedata
+
+
+def printable(text: object) -> str:
+    """`text` on one line, with control characters and undecodable bytes spelt out."""
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") else char
+        for char in str(text)
+    )
+
+
+def say(text: object) -> None:
+    print(printable(text))
+
+
+def warn(text: object) -> None:
+    print(printable(text), file=sys.stderr)
