@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 from scipy.signal import resample_poly
 
-TEXT = "The night train left the harbour in heavy rain. Nobody could hear the whistle."
+TEXT = "The night train left the harbour in heavy rain. Nobody on the platform could hear the whistle."
 MODEL = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 RATE = 16_000
 
