@@ -1,0 +1,1 @@
+"""Scoring enhancement systems on speech whose clean version is known."""

@@ -1,0 +1,85 @@
+"""Adding noise to speech at a chosen SNR. Signals are one channel."""
+
+from typing import Literal
+
+import numpy as np
+
+from gaintables.errors import GaintablesError
+
+SnrOver = Literal["active", "whole"]
+
+# ITU-T P.56, method B.
+ENVELOPE_SECONDS = 0.03
+HANGOVER_SECONDS = 0.2
+MARGIN_DB = 15.9
+
+
+def active_power(speech: np.ndarray, rate: int) -> float:
+    """The mean square of speech over the time that it is active: its active level, as a power.
+
+    This is method B of ITU-T P.56. Where the standard interpolates between thresholds 6 dB apart,
+    every threshold is tried, so the result scales exactly with the signal.
+    """
+    from scipy.ndimage import maximum_filter1d
+    from scipy.signal import lfilter  # imports scipy.stats, which takes a second
+
+    speech = np.asarray(speech, np.float64)
+    energy = speech @ speech
+    if energy == 0:
+        return 0.0
+    pole = np.exp(-1 / (ENVELOPE_SECONDS * rate))
+    envelope = lfilter([(1 - pole) ** 2], [1, -2 * pole, pole**2], np.abs(speech))
+    hangover = round(HANGOVER_SECONDS * rate / 2)
+    held = maximum_filter1d(envelope, 2 * hangover + 1, mode="constant", origin=hangover)
+
+    thresholds = np.sort(held)
+    powers = energy / np.arange(len(speech), 0, -1)  # over the samples at or above each threshold
+    within_margin = powers <= thresholds**2 * 10 ** (MARGIN_DB / 10)
+    return float(powers[np.argmax(within_margin)])  # a lone click meets no threshold: all of it counts
+
+
+def resample(signal: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
+    if rate == new_rate:
+        return signal
+    from scipy.signal import resample_poly
+
+    return resample_poly(signal, new_rate, rate)
+
+
+def noise_excerpt(noise: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
+    """`samples` of the noise from a random start. Only a noise that is too short is looped."""
+    if len(noise) == 0:
+        raise GaintablesError("the noise is empty; give a recording of noise")
+    starts = len(noise) - samples + 1 if len(noise) >= samples else len(noise)
+    return noise[(rng.integers(starts) + np.arange(samples)) % len(noise)]
+
+
+def mix(
+    speech: np.ndarray,
+    noise: np.ndarray,
+    rate: int,
+    snr_db: float,
+    rng: np.random.Generator,
+    *,
+    snr_over: SnrOver = "active",
+    lead_in: float = 0.0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clean and the noisy signal, as float32, with `lead_in` seconds of noise before the speech.
+
+    The speech keeps its level and nothing is clipped. The lead-in does not count towards the SNR.
+    """
+    speech_power = active_power(speech, rate) if snr_over == "active" else _power(speech)
+    if speech_power == 0:
+        raise GaintablesError("the speech is silent, so it has no SNR; leave it out")
+    start = round(lead_in * rate)
+    excerpt = noise_excerpt(noise, start + len(speech), rng).astype(np.float64)
+    noise_power = _power(excerpt[start:])
+    if noise_power == 0:
+        raise GaintablesError("the noise is silent under this speech; cut the silence out of it")
+    clean = np.pad(speech, (start, 0)).astype(np.float32)
+    scale = np.sqrt(speech_power / noise_power) * 10 ** (-snr_db / 20)
+    return clean, (clean + scale * excerpt).astype(np.float32)
+
+
+def _power(signal: np.ndarray) -> float:
+    return float(np.sum(np.square(signal, dtype=np.float64)) / max(len(signal), 1))
