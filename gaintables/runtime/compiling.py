@@ -1,0 +1,67 @@
+"""How the runtime is compiled and cached."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+
+# Without numba's runtime (_nrt) code cannot allocate, and spends nothing on reference counts.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).digest()
+
+
+class _Cache(FunctionCache):
+    """numba's cache, which alone would miss edits to a callee's file and fail on a full disk."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(signature, codegen), _SOURCES)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls: it releases the GIL, and is cached where that is possible."""
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable folder
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def specialise(dispatcher: Any, *argument_types: Any) -> Any:
+    """Compile now, and never again: later arguments are converted to these types or refused."""
+    with global_compiler_lock:
+        if not dispatcher.signatures:
+            dispatcher.compile(argument_types)
+            dispatcher.disable_compile()
+    return dispatcher
+
+
+@contextmanager
+def on_compile(callback: Callable[[], None]) -> Iterator[None]:
+    """Call `callback` once, when compilation starts inside the block, if it does."""
+    pending = [callback]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,260 @@
+"""Short vectors as a numba type, so that a per-bin loop is vectorised by construction.
+
+They are generic LLVM vectors, which LLVM lowers to whatever the CPU has. Arithmetic, comparisons,
+`min` and `max` work as on numbers, and a number beside a vector takes the vector's type.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+Lanes: TypeAlias = Any
+
+_ELEMENTS = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.boolean: ir.IntType(1)}
+_INT = ir.IntType(32)
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return -(-count // WIDTH) * WIDTH
+
+
+class LanesType(types.Type):
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"Lanes({element}, {width})")
+
+    def of(self, element: Any) -> "LanesType":
+        return LanesType(element, self.width)
+
+    @property
+    def llvm(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.element], self.width)
+
+
+@register_model(LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        super().__init__(manager, lanes, lanes.llvm)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(order)), order))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
+    """`value` as `lanes`: itself if it is a vector, else repeated."""
+    if isinstance(kind, LanesType):
+        return value
+    element = context.cast(builder, value, kind, lanes.element)
+    vector = builder.insert_element(lanes.llvm(ir.Undefined), element, _INT(0))
+    return _shuffle(builder, vector, vector, [0] * lanes.width)
+
+
+def _lanes_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
+
+
+def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
+    """Make a two-argument `function` work on vectors; `emit(builder, is_float, a, b)` writes its code."""
+
+    @type_callable(function)
+    def _type(_: Any) -> Any:
+        def typer(a: Any, b: Any) -> Any:
+            lanes = _lanes_among(a, b)
+            return lanes.of(result) if lanes and result else lanes
+
+        return typer
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _lanes_among(*signature.args)
+        a, b = (
+            _spread(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)
+        )
+        return emit(builder, lanes.element == types.float32, a, b)
+
+    for pair in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
+        lower_builtin(function, *pair)(lower)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    # "contract" allows fused multiply-adds and, unlike fastmath, leaves NaN handling alone.
+    return lambda builder, is_float, a, b: (
+        getattr(builder, "f" + name)(a, b, flags=["contract"]) if is_float else getattr(builder, name)(a, b)
+    )
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, is_float, a, b: (builder.fcmp_ordered if is_float else builder.icmp_signed)(
+        symbol, a, b
+    )
+
+
+def _choice(symbol: str) -> Callable[..., Any]:
+    # A NaN in `a` fails the comparison, and so yields `b`.
+    return lambda builder, is_float, a, b: builder.select(_comparison(symbol)(builder, is_float, a, b), a, b)
+
+
+for _function, _name in [
+    (operator.add, "add"),
+    (operator.sub, "sub"),
+    (operator.mul, "mul"),
+    (operator.truediv, "div"),
+    (operator.and_, "and_"),
+    (operator.or_, "or_"),
+    (operator.lshift, "shl"),
+    (operator.rshift, "ashr"),
+]:
+    _define(_function, _arithmetic(_name))
+for _function, _name in (operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">="):
+    _define(_function, _comparison(_name), types.boolean)
+_define(min, _choice("<"))
+_define(max, _choice(">"))
+
+
+@intrinsic
+def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    lanes = _lanes_among(a, b) or condition.of(types.float32)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choices = (_spread(context, builder, arguments[i], signature.args[i], lanes) for i in (1, 2))
+        return builder.select(arguments[0], *choices)
+
+    return lanes(condition, a, b), emit
+
+
+def _repeater(width: int) -> Any:
+    lanes = LanesType(types.float32, width)
+
+    def repeat(_: Any, value: Any) -> Any:
+        return lanes(value), lambda context, builder, _, args: _spread(
+            context, builder, args[0], value, lanes
+        )
+
+    return intrinsic(repeat)
+
+
+def _converter(instruction: str, element: Any) -> Any:
+    def convert(_: Any, source: Any) -> Any:
+        lanes = source.of(element)
+        return lanes(source), lambda _, builder, __, args: getattr(builder, instruction)(args[0], lanes.llvm)
+
+    return intrinsic(convert)
+
+
+def _reducer(emit: Callable[..., Any]) -> Any:
+    def reduce(_: Any, lanes: Any) -> Any:
+        def fold(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector, half = arguments[0], lanes.width // 2
+            while half:
+                halves = (_shuffle(builder, vector, vector, list(range(i, i + half))) for i in (0, half))
+                vector, half = emit(builder, lanes.element == types.float32, *halves), half // 2
+            return builder.extract_element(vector, _INT(0))
+
+        return lanes.element(lanes), fold
+
+    return intrinsic(reduce)
+
+
+repeat = _repeater(WIDTH)
+single = _repeater(1)  # one lane: a lone bin runs the same code as a vector of them
+to_float = _converter("sitofp", types.float32)
+truncate = _converter("fptosi", types.int32)
+bits_of = _converter("bitcast", types.int32)
+from_bits = _converter("bitcast", types.float32)
+total = _reducer(_arithmetic("add"))
+largest = _reducer(_choice(">"))
+
+
+@intrinsic
+def is_nan(_: Any, lanes: Any) -> Any:
+    return lanes.of(types.boolean)(lanes), lambda _, builder, __, args: builder.fcmp_unordered(
+        "uno", *args * 2
+    )
+
+
+@intrinsic
+def any_of(_: Any, condition: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = ir.IntType(condition.width)
+        return builder.icmp_unsigned("!=", builder.bitcast(arguments[0], mask), mask(0))
+
+    return types.boolean(condition), emit
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
+
+
+def _is_packed(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """WIDTH values of a contiguous float32 array from flat position `index`, unchecked."""
+    lanes = LanesType(types.float32, WIDTH)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, *arguments, lanes.llvm), align=4)
+
+    return (lanes(array, types.intp), emit) if _is_packed(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2], lanes.llvm), align=4)
+
+    return (types.none(array, types.intp, lanes), emit) if _is_packed(array) and array.mutable else None
+
+
+@intrinsic
+def load_quads(_: Any, array: Any, index: Any) -> Any:
+    """For each lane the four floats from position `index`, as four vectors.
+
+    One 16-byte load per lane and a transposition take half the time of four gather instructions.
+    """
+    lanes, width = index.of(types.float32), index.width
+    quad = ir.VectorType(ir.FloatType(), 4)
+
+    def join(builder: Any, parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        half = len(parts) // 2
+        return _shuffle(
+            builder, join(builder, parts[:half]), join(builder, parts[half:]), list(range(8 * half))
+        )
+
+    def weave(builder: Any, a: Any, b: Any, pattern: tuple[int, ...]) -> Any:
+        """`pattern` picks from a's (0 to 3) and b's (4 to 7) group of four, in every group."""
+        order = [group + i % 4 + i // 4 * width for group in range(0, width, 4) for i in pattern]
+        return _shuffle(builder, a, b, order)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        quads = []
+        for lane in range(width):
+            position = builder.zext(builder.extract_element(arguments[1], _INT(lane)), cgutils.intp_t)
+            quads.append(
+                builder.load(_pointer(context, builder, array, arguments[0], position, quad), align=4)
+            )
+        if width == 1:
+            columns = [_shuffle(builder, quads[0], quads[0], [i]) for i in range(4)]
+        else:
+            rows = [join(builder, quads[i::4]) for i in range(4)]
+            columns = []
+            for halves in (0, 4, 1, 5), (2, 6, 3, 7):
+                pair = weave(builder, rows[0], rows[1], halves), weave(builder, rows[2], rows[3], halves)
+                columns += [weave(builder, *pair, (0, 1, 4, 5)), weave(builder, *pair, (2, 3, 6, 7))]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(lanes, 4)(array, index), emit

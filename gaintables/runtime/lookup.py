@@ -1,0 +1,165 @@
+"""The kernel's interfaces: numbers and arrays, from compiled code and from Python."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.errors import TypingError
+from numba.extending import overload
+from numpy.typing import ArrayLike, NDArray
+
+from gaintables.errors import GaintablesError
+from gaintables.runtime.cells import Cells
+from gaintables.runtime.compiling import compiled, inlined, specialise
+from gaintables.runtime.kernel import gain_at, read_header
+from gaintables.runtime.lanes import WIDTH, any_of, load, repeat, single, store, total, where
+
+Floats = NDArray[np.float32]
+
+_FLOAT32 = np.dtype(np.float32)
+_BUFFER_BINS = 8192  # converted inputs stay in the second-level cache
+
+
+def lookup(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> Any:
+    """The gain at linear SNRs, from a table's `cells`; made for use inside `@numba.njit`.
+
+    Two numbers give a number. Two arrays of one shape fill `out`. An SNR beyond the grid reads
+    as the grid's edge, and NaN or a negative one as its lower edge. Nothing is allocated.
+    """
+    if not (isinstance(cells, np.ndarray) and cells.dtype == np.int32 and cells.ndim == 1):
+        raise GaintablesError("lookup's first argument is a table's `cells`")
+    return _look_up(cells, xi, gamma, out)[0]
+
+
+def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats | None = None) -> Any:
+    """`lookup` that refuses NaN and negative SNRs."""
+    gain, valid = _look_up(cells, xi, gamma, out)
+    if not valid:
+        raise GaintablesError(
+            "xi or gamma holds NaN or a negative value: they are linear power ratios, "
+            "so convert decibels with 10 ** (db / 10)"
+        )
+    return gain
+
+
+@inlined
+def _fill_bins(cells: Cells, xi: Any, gamma: Any, out: Any, start: int) -> bool:
+    header = read_header(cells)
+    valid = True
+    for k in range(start, len(out)):
+        valid &= (xi[k] >= 0) & (gamma[k] >= 0)
+        out[k] = total(gain_at(cells, header, single(xi[k]), single(gamma[k])))
+    return valid
+
+
+@inlined
+def _fill_vectors(cells: Cells, xi: Floats, gamma: Floats, out: Floats) -> bool:
+    """Fill `out`, and say whether every SNR was a number and not negative."""
+    header = read_header(cells)
+    whole = len(out) - len(out) % WIDTH
+    invalid = repeat(0)
+    for k in range(0, whole, WIDTH):
+        x, g = load(xi, k), load(gamma, k)
+        invalid = where((x >= 0) & (g >= 0), invalid, 1)
+        store(out, k, gain_at(cells, header, x, g))
+    return _fill_bins(cells, xi, gamma, out, whole) and not any_of(invalid > 0)
+
+
+@compiled
+def _fill(cells: Cells, xi: Floats, gamma: Floats, out: Floats) -> bool:
+    return _fill_vectors(cells, xi, gamma, out)
+
+
+@cache
+def _compiled_fill() -> Any:
+    cells, snrs = (types.Array(dtype, 1, "C", readonly=True) for dtype in (types.int32, types.float32))
+    return specialise(_fill, cells, snrs, snrs, types.float32[::1])
+
+
+def _is_plain(array: Any) -> bool:
+    return type(array) is np.ndarray and array.dtype is _FLOAT32 and array.strides == (4,)
+
+
+def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:
+    fill = _compiled_fill()
+    if _is_plain(xi) and _is_plain(gamma) and len(xi) == len(gamma):
+        if out is None:
+            out = np.empty(len(xi), _FLOAT32)
+            return out, fill(cells, xi, gamma, out)
+        apart = _is_plain(out) and not (np.may_share_memory(out, xi) or np.may_share_memory(out, gamma))
+        if apart and len(out) == len(xi) and out.flags.writeable:
+            return out, fill(cells, xi, gamma, out)
+
+    if out is not None and not (isinstance(out, np.ndarray) and out.dtype.kind == "f"):
+        raise GaintablesError("`out` must be an array of floats")
+    # Beyond float32's range is beyond the grid anyway.
+    with np.errstate(over="ignore", under="ignore"):
+        with _chunks(xi, gamma, out) as chunks:
+            gain, valid = chunks.operands[2], True
+            for chunk in chunks:
+                valid &= fill(cells, *chunk)
+    return (gain[()] if out is None else out), valid
+
+
+def _chunks(xi: Any, gamma: Any, out: Any) -> np.nditer:
+    """Broadcast and convert, a cache-sized contiguous piece at a time."""
+    try:
+        return np.nditer(
+            [xi, gamma, out],
+            ["external_loop", "buffered", "grow_inner", "zerosize_ok", "copy_if_overlap"],
+            [["readonly", "contig", "aligned"]] * 2 + [["writeonly", "contig", "aligned", "allocate"]],
+            op_dtypes=[_FLOAT32] * 3,
+            casting="same_kind",
+            buffersize=_BUFFER_BINS,
+        )
+    except (TypeError, ValueError) as error:
+        raise GaintablesError(
+            f"xi and gamma must be real numbers that broadcast together, and to a writable `out`: {error}"
+        ) from None
+
+
+@inlined
+def _overwrites(out: Any, snr: Any) -> bool:
+    """Whether filling `out` could change an SNR that is still to be read. `out` may be `snr` itself."""
+    stride, gap = out.strides[0], np.intp(snr.ctypes.data) - np.intp(out.ctypes.data)
+    if stride == snr.strides[0] and stride and (gap == 0 or gap % stride):
+        return False
+    out_span, snr_span = stride * (len(out) - 1), snr.strides[0] * (len(out) - 1)
+    return gap + min(snr_span, 0) <= max(out_span, 0) and min(out_span, 0) <= gap + max(snr_span, 0)
+
+
+@overload(lookup, strict=False)
+def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -> Any:
+    if not (isinstance(cells, types.Array) and cells.dtype == types.int32 and cells.ndim == 1):
+        raise TypingError("lookup's first argument is a table's `cells`")
+    if all(isinstance(snr, (types.Float, types.Integer)) for snr in (xi, gamma)) and out in (
+        None,
+        types.none,
+    ):
+        return lambda cells, xi, gamma, out=None: total(
+            gain_at(cells, read_header(cells), single(xi), single(gamma))
+        )
+    arrays = xi, gamma, out
+    if not all(isinstance(array, types.Array) and array.ndim == xi.ndim > 0 for array in arrays):
+        raise TypingError("lookup takes two numbers, or the arrays xi, gamma and out of one shape")
+    if not isinstance(out.dtype, types.Float):
+        raise TypingError("`out` must be an array of floats")
+
+    def row_by_row(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> None:
+        if not xi.shape == gamma.shape == out.shape:
+            raise ValueError("xi, gamma and out must have one shape")
+        for row in range(len(out)):
+            lookup(cells, xi[row], gamma[row], out[row])
+
+    packed = all(array.dtype == types.float32 and array.layout == "C" for array in arrays)
+    fill = _fill_vectors if packed else inlined(lambda *arguments: _fill_bins(*arguments, 0))
+
+    def one_row(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> None:
+        if not len(xi) == len(gamma) == len(out):
+            raise ValueError("xi, gamma and out must have one shape")
+        if len(out) > 1 and (_overwrites(out, xi) or _overwrites(out, gamma)):
+            raise ValueError("`out` partly overlaps xi or gamma")
+        fill(cells, xi, gamma, out)
+
+    return one_row if xi.ndim == 1 else row_by_row
