@@ -1,12 +1,15 @@
 """The `gaintables` command. Each module imports its machinery inside the command, so `--help` is quick."""
 
+import io
+import signal
 import sys
+import warnings
 
 import typer
 
 from gaintables.cli import audio, evaluate, export, fit, tables
 from gaintables.cli.terminal import warn
-from gaintables.errors import GaintablesError
+from gaintables.errors import GaintablesError, describe
 
 app = typer.Typer(
     help="Enhance noisy speech; build, check and export gain tables.",
@@ -20,8 +23,16 @@ for module in (audio, tables, export, evaluate, fit):
 
 
 def main() -> None:
+    # Unwinding, where the default is to die on the spot, lets writers remove their scratch files.
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is signal.SIG_DFL:  # nohup stays in force
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *where, **more: warn(f"warning: {message}")
     try:
         app(prog_name="gaintables")
-    except (GaintablesError, OSError) as error:
-        warn(f"error: {error}")
+    except (GaintablesError, OSError, MemoryError) as error:
+        warn(f"error: {describe(error)}")
         sys.exit(1)
