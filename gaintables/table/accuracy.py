@@ -1,0 +1,79 @@
+"""Measuring a table's error between its nodes, through the real kernel."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gaintables.table.continuous import Table
+
+Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]  # float64 gains at SNRs that broadcast
+
+SILENT_GAIN = 1e-7  # −140 dB: gains below this count as equal, so that a gain may be 0
+CLIMBERS = 24
+
+
+class WorstError(NamedTuple):
+    db: float
+    xi: float
+    gamma: float
+
+
+def error_db(gain: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return np.abs(20 * np.log10(np.maximum(gain, SILENT_GAIN) / np.maximum(truth, SILENT_GAIN)))
+
+
+def in_loop(xi: np.ndarray, gamma: np.ndarray) -> np.ndarray:
+    """Where a decision-directed ξ goes: it holds a share 1 − α ≥ 1/100 of the current γ."""
+    return xi >= gamma / 100
+
+
+def place(xi: float, gamma: float) -> str:
+    return f"xi = {10 * np.log10(xi):.2f} dB, gamma = {10 * np.log10(gamma):.2f} dB"
+
+
+def midpoints(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and two edge midpoints of every cell and sub-cell, where bilinear error peaks."""
+    xi, gamma = table.xi_axis.nodes, table.gamma_axis.nodes
+    every_cell = np.argwhere(np.ones((len(xi) - 1, len(gamma) - 1)))
+    points = []
+    for indices, (p, q) in [(every_cell, (2, 2)), *((at, fine.shape[1:]) for at, fine in table.patches)]:
+        rows, columns = indices.T[..., None]
+        u, v = np.mgrid[: 2 * p - 2, : 2 * q - 2]
+        between = (u | v) % 2 == 1
+        points.append(
+            [
+                (xi[rows] + np.diff(xi)[rows] * u[between] / (2 * p - 2)).ravel(),
+                (gamma[columns] + np.diff(gamma)[columns] * v[between] / (2 * q - 2)).ravel(),
+            ]
+        )
+    all_xi, all_gamma = np.concatenate(points, axis=1)
+    return all_xi, all_gamma
+
+
+def worst_errors(
+    table: Table, truth: Gain, xi: np.ndarray, gamma: np.ndarray
+) -> tuple[WorstError, WorstError]:
+    """The worst error in the loop's region and anywhere, by climbing from the worst of the points given."""
+    axes = table.xi_axis, table.gamma_axis
+    offsets = np.mgrid[-2:3, -2:3].reshape(2, 1, -1)
+    low, high = np.exp2([[axis.low, axis.high] for axis in axes]).T.reshape(2, 2, 1, 1)
+    quarter_cell = np.exp2([-2 - axis.bits for axis in axes]).reshape(2, 1, 1)
+    start = error_db(table(xi, gamma), truth(xi, gamma))
+
+    def climb(counts: Callable[..., np.ndarray | bool]) -> WorstError:
+        points = np.array([xi, gamma])[:, np.argsort(start * counts(xi, gamma), kind="stable")[-CLIMBERS:]]
+        for halvings in range(9):
+            tried = np.clip(points[..., None] * np.exp2(offsets * quarter_cell / 2**halvings), low, high)
+            tried = tried.astype(np.float32).astype(float)  # as the kernel sees them
+            errors = error_db(table(*tried), truth(*tried)) * counts(*tried)
+            points = tried[:, np.arange(len(errors)), errors.argmax(axis=1)]
+        return WorstError(float(errors.max()), *points[:, errors.max(axis=1).argmax()].tolist())
+
+    loop = climb(in_loop)
+    return loop, max(loop, climb(lambda xi, gamma: True))
+
+
+def as_notes(prefix: str, error: WorstError) -> dict[str, float]:
+    """Rounded, so that the last bits of a CPU's logarithm do not reach the file."""
+    return {f"{prefix}_{key}": float(f"{value:.5g}") for key, value in error._asdict().items()}

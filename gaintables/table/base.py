@@ -1,0 +1,119 @@
+"""What every table type shares: value semantics, saving, and the checks on its grid."""
+
+import os
+from abc import ABC, abstractmethod
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from gaintables.errors import GaintablesError
+from gaintables.runtime.cells import Axis, Cells
+from gaintables.runtime.lookup import look_up_checked
+from gaintables.table import container
+from gaintables.table.container import Attributes, Contents
+
+DOMAINS = ("dft", "dct")
+MOST_OCTAVES = 64  # either side of 1: ±192 dB
+MOST_BITS = 10
+MOST_CELLS = 2**22  # 64 MiB once packed
+
+
+class Stored(ABC):
+    """An immutable value that is fully described by its file's contents."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def contents(self) -> Contents: ...
+
+    @classmethod
+    @abstractmethod
+    def from_contents(cls, contents: Contents) -> Self: ...
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an HDF5 file that `load` reads. An existing file is replaced, whole or not at all."""
+        container.write(path, self.contents())
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return self.contents().digest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stored) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_contents, (self.contents(),)
+
+
+class GainTable(Stored):
+    """A gain over ξ and γ that the lookup kernel can read."""
+
+    name: str
+    domain: str  # the transform whose coefficients the gain is for: "dft" or "dct"
+    xi_axis: Axis
+    gamma_axis: Axis
+    notes: Attributes  # where the values came from, and their measured error
+    cells: Cells
+
+    def __call__(self, xi: ArrayLike, gamma: ArrayLike, out: np.ndarray | None = None) -> Any:
+        """The float32 gain at linear SNRs, which broadcast. Beyond the grid it is the gain at the edge."""
+        return look_up_checked(self.cells, xi, gamma, out)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} for the {self.domain.upper()}>"
+
+    def _check_header(self) -> None:
+        check_domain(self.domain)
+        check_axis(self.xi_axis)
+        check_axis(self.gamma_axis)
+        notes = {key: v.item() if isinstance(v, np.generic) else v for key, v in self.notes.items()}
+        self._set(name=str(self.name), notes=MappingProxyType(notes))
+
+    def _set(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def _attributes(self) -> dict[str, str | int | float]:
+        return {**self.notes, "kind": self.kind, "name": self.name, "domain": self.domain}
+
+
+def split_header(attributes: Attributes) -> tuple[str, str, dict[str, Any]]:
+    """The name, the domain and the notes."""
+    notes: dict[str, Any] = {key: value for key, value in attributes.items() if key != "kind"}
+    return notes.pop("name"), notes.pop("domain"), notes
+
+
+def check_domain(domain: object) -> None:
+    if domain not in DOMAINS:
+        raise GaintablesError(f"domain must be 'dft' or 'dct', not {domain!r}")
+
+
+def check_axis(axis: Axis) -> None:
+    if not (-MOST_OCTAVES <= axis.low < axis.high <= MOST_OCTAVES and 0 <= axis.bits <= MOST_BITS):
+        raise GaintablesError(
+            f"{axis} is past the limits: stay within 2**±{MOST_OCTAVES} and {2**MOST_BITS} nodes an octave"
+        )
+
+
+def axis_through(nodes: np.ndarray) -> Axis:
+    """The axis that has exactly these nodes."""
+    if len(nodes) > 1 and 0 < nodes[0] < nodes[-1] < np.inf:
+        low, high = (round(np.log2(end)) for end in (nodes[0], nodes[-1]))
+        axis = Axis(low, high, ((len(nodes) - 1) // max(high - low, 1)).bit_length() - 1)
+        check_axis(axis)
+        if np.array_equal(axis.nodes, nodes):
+            return axis
+    raise container.malformed("an axis does not have 2**k even steps in each octave")
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike) -> np.ndarray:
+    """A private, read-only copy."""
+    with np.errstate(over="ignore"):
+        copy = np.array(values, dtype, order="C")
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,200 @@
+"""Tabulating a continuous gain to a tolerance: a grid for the bulk, and patches in the cells that miss it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from gaintables.errors import GaintablesError
+from gaintables.jobs import tracked
+from gaintables.runtime.cells import Axis
+from gaintables.table.accuracy import CLIMBERS, Gain, as_notes, error_db, in_loop, place, worst_errors
+from gaintables.table.base import MOST_BITS, MOST_CELLS
+from gaintables.table.continuous import Patches, Table
+
+# A kink can hide half of its error from a cell's midpoints, and a quarter from its quarter points.
+SUSPECT_SHARE, KINKED_SHARE, SMOOTH_SHARE = 0.45, 0.75, 0.82  # of the tolerance
+OVERSAMPLING = 4
+PATCHED_SHARE = 0.01  # of cells; more would cost the kernel its well-predicted branch
+CACHED_CELLS = 2**18  # up to this size a finer grid is faster than patches where a loop goes
+MOST_SPLITS = 256
+BATCH_POINTS = 2**16
+
+
+@dataclass(frozen=True)
+class Tabulator:
+    gain: Gain
+    loop_tolerance_db: float
+    tolerance_db: float
+    label: str | None  # of the progress bars
+    smooth: bool  # known to have no kink, and cheap to evaluate
+
+    @property
+    def _accepted_share(self) -> float:
+        return SMOOTH_SHARE if self.smooth else KINKED_SHARE
+
+    def table(self, name: str, domain: str, xi: Axis, gamma: Axis) -> Table:
+        """The table over the range of these axes, with its measured errors as notes."""
+        xi, gamma = self._choose_grid(xi, gamma)
+        gains, errors = self._survey(xi, gamma)
+        loop_cells = in_loop(xi.nodes[1:, None], gamma.nodes[:-1])
+        shares = errors / self._allowed(loop_cells)
+        self._refuse_steps(_boxes(xi, gamma, _largest(shares)))
+        suspect = shares > SUSPECT_SHARE
+        for ranking in (errors, errors * loop_cells):
+            suspect[*_largest(ranking).T] = True
+        patches, worst_points = self._patch(xi, gamma, np.argwhere(suspect))
+
+        table = Table(name, domain, xi, gamma, gains, patches)
+        loop, anywhere = worst_errors(table, self.gain, *worst_points)
+        for error, tolerance in ((loop, self.loop_tolerance_db), (anywhere, self.tolerance_db)):
+            if error.db > tolerance:
+                raise _too_rough(error.xi, error.gamma)
+        notes = {"loop_tolerance_db": self.loop_tolerance_db, "tolerance_db": self.tolerance_db}
+        return replace(
+            table, notes=notes | as_notes("worst_loop_error", loop) | as_notes("worst_error", anywhere)
+        )
+
+    def _allowed(self, loop: np.ndarray) -> np.ndarray:
+        return np.where(loop, self.loop_tolerance_db, self.tolerance_db)
+
+    def _choose_grid(self, xi: Axis, gamma: Axis) -> tuple[Axis, Axis]:
+        """Halve the steps of the axis that errs more, until few of a sample of cells need a patch."""
+        axes = [replace(xi, bits=0), replace(gamma, bits=0)]
+        rng = np.random.default_rng(0)
+        probes = np.exp2([rng.uniform(axis.low, axis.high, 20_000 if self.smooth else 1500) for axis in axes])
+        loop = in_loop(*probes)
+
+        @cache
+        def bow(along: int, axis: Axis) -> np.ndarray:
+            """The signed error in dB halfway along each probe's cell."""
+            right = np.searchsorted(axis.nodes, probes[along])
+            points = np.repeat(probes[:, None], 3, axis=1)
+            points[along] = np.linspace(axis.nodes[right - 1], axis.nodes[right], 3)
+            first, middle, last = self.gain(*points)
+            return error_db((first + last) / 2, middle) * np.sign(first + last - 2 * middle)
+
+        while True:
+            bows = [bow(along, axis) / self._allowed(loop) for along, axis in enumerate(axes)]
+            shares = np.abs([*bows, sum(bows)])
+            typical = np.quantile(shares, 1 - PATCHED_SHARE, axis=1)
+            if self.smooth and axes[0].cells * axes[1].cells < CACHED_CELLS:
+                typical = np.maximum(typical, (shares * loop).max(axis=1))
+            if typical.max() <= 0.97 * self._accepted_share:
+                return axes[0], axes[1]
+            along = int(typical[:2].argmax())
+            axes[along] = replace(axes[along], bits=axes[along].bits + 1)
+            if axes[along].bits > MOST_BITS or axes[0].cells * axes[1].cells > MOST_CELLS:
+                raise _too_large()
+
+    def _survey(self, xi: Axis, gamma: Axis) -> tuple[np.ndarray, np.ndarray]:
+        """The gains at the nodes, and each cell's worst error at its midpoints."""
+        rows, columns = (replace(axis, bits=axis.bits + 1).nodes for axis in (xi, gamma))
+        gains, errors = np.empty((xi.cells + 1, gamma.cells + 1)), np.empty((xi.cells, gamma.cells))
+        strip = max(BATCH_POINTS // len(columns) // 2, 1)
+        for start in tracked(range(0, xi.cells, strip), self.label):
+            truth = self.gain(rows[2 * start : 2 * (start + strip) + 1, None], columns)
+            gains[start : start + strip + 1] = truth[::2, ::2]
+            wrong = error_db(_bilinear(truth[::2, ::2], 2), truth)
+            windows = np.lib.stride_tricks.sliding_window_view(wrong, (3, 3))
+            errors[start : start + strip] = windows[::2, ::2].max(axis=(2, 3))
+        return gains, errors
+
+    def _sample(self, boxes: np.ndarray, p: int, q: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nodes of a p × q grid in each box, and its errors and their points on a finer grid."""
+        xi = np.linspace(boxes[0, 0], boxes[0, 1], OVERSAMPLING * p + 1, axis=1)[:, :, None]
+        gamma = np.linspace(boxes[1, 0], boxes[1, 1], OVERSAMPLING * q + 1, axis=1)[:, None, :]
+        truth = self.gain(xi, gamma)
+        nodes = truth[:, ::OVERSAMPLING, ::OVERSAMPLING]
+        return (
+            nodes,
+            error_db(_bilinear(nodes, OVERSAMPLING), truth),
+            np.array(np.broadcast_arrays(xi, gamma)),
+        )
+
+    def _passes(self, boxes: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        return errors.max(axis=(1, 2)) <= self._accepted_share * self._allowed(
+            in_loop(boxes[0, 1], boxes[1, 0])
+        )
+
+    def _refuse_steps(self, boxes: np.ndarray) -> None:
+        """Follow the worst cells down to the finest patch, far quicker than failing to patch them."""
+        for _ in range(MOST_SPLITS.bit_length() - 1):
+            _, errors, points = self._sample(boxes, 2, 2)
+            half = (boxes[:, 1] - boxes[:, 0]) / 2
+            corner = boxes[:, 0] + half * (_worst_points(errors, points) > boxes[:, 0] + half)
+            boxes = np.stack([corner, corner + half], axis=1)
+        passes = self._passes(boxes, self._sample(boxes, 1, 1)[1])
+        if not passes.all():
+            raise _too_rough(*boxes[:, 0, passes.argmin()])
+
+    def _patch(self, xi: Axis, gamma: Axis, suspects: np.ndarray) -> tuple[list[Patches], np.ndarray]:
+        """Split each cell, along the axis that errs more, until it passes. Also gives their worst points."""
+        waiting = {(1, 1): [suspects]}
+        done, worst_points = defaultdict(list), []
+        size = xi.cells * gamma.cells
+        while waiting:
+            p, q = shape = min(waiting, key=lambda shape: (shape[0] * shape[1], shape))
+            cells = np.concatenate(waiting.pop(shape))
+            if max(shape) > MOST_SPLITS:
+                raise _too_rough(*_boxes(xi, gamma, cells)[:, 0, 0])
+            batch = max(BATCH_POINTS // (OVERSAMPLING**2 * p * q), 1)
+            for start in tracked(
+                range(0, len(cells), batch), self.label and f"{self.label}, {p} × {q} patches"
+            ):
+                indices = cells[start : start + batch]
+                boxes = _boxes(xi, gamma, indices)
+                nodes, errors, points = self._sample(boxes, p, q)
+                passes = self._passes(boxes, errors)
+                worst_points.append(_worst_points(errors, points)[:, passes])
+                if shape != (1, 1) and passes.any():
+                    done[shape].append((indices[passes], nodes[passes]))
+                xi_errs_more = errors[..., ::OVERSAMPLING].max((1, 2)) > errors[:, ::OVERSAMPLING].max((1, 2))
+                for finer, chosen in (((2 * p, q), xi_errs_more), ((p, 2 * q), ~xi_errs_more)):
+                    if (failed := indices[chosen & ~passes]).size:
+                        waiting.setdefault(finer, []).append(failed)
+                        size += len(failed) * p * q
+                if size > MOST_CELLS:
+                    raise _too_large()
+        patches = [Patches(*map(np.concatenate, zip(*parts, strict=True))) for parts in done.values()]
+        return patches, np.concatenate(worst_points, axis=1)
+
+
+def _boxes(xi: Axis, gamma: Axis, indices: np.ndarray) -> np.ndarray:
+    """The bounds of cells, as [axis, end, cell]."""
+    return np.array([axis.nodes[[at, at + 1]] for axis, at in zip((xi, gamma), indices.T, strict=True)])
+
+
+def _largest(values: np.ndarray) -> np.ndarray:
+    order = np.argsort(values, axis=None, kind="stable")[-CLIMBERS:]
+    return np.transpose(np.unravel_index(order, values.shape))
+
+
+def _worst_points(errors: np.ndarray, points: np.ndarray) -> np.ndarray:
+    count = len(errors)
+    return points.reshape(2, count, -1)[:, np.arange(count), errors.reshape(count, -1).argmax(axis=1)]
+
+
+def _bilinear(nodes: np.ndarray, factor: int) -> np.ndarray:
+    """Interpolate the last two axes onto a grid that is `factor` times as fine."""
+    for _ in range(2):
+        steps = nodes[..., :-1, None] + np.diff(nodes)[..., None] * (np.arange(factor) / factor)
+        nodes = np.concatenate([steps.reshape(*nodes.shape[:-1], -1), nodes[..., -1:]], axis=-1).swapaxes(
+            -1, -2
+        )
+    return nodes
+
+
+def _too_rough(xi: float, gamma: float) -> GaintablesError:
+    return GaintablesError(
+        f"the tolerance cannot be met near {place(xi, gamma)}, where the gain jumps, bends sharply or falls "
+        "to 0: smooth it, give it a floor, or raise the tolerance"
+    )
+
+
+def _too_large() -> GaintablesError:
+    return GaintablesError(
+        f"the tolerance cannot be met within the limit of {MOST_CELLS:,} cells and {2**MOST_BITS} nodes "
+        "an octave: raise it, or narrow the range"
+    )

@@ -1,0 +1,72 @@
+"""Tracing the threshold curves of a binary gain, with their singular points and jumps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gaintables.estimators.binary import BinaryEstimator
+from gaintables.runtime.cells import Axis
+from gaintables.table.accuracy import WorstError, as_notes
+from gaintables.table.binary import BinaryTable, regime
+from gaintables.table.continuous import Table
+
+TOLERANCE_DB = 1e-4  # in γ, of the straight line between stored points
+CLOSEST = 1e-7  # relative distance in ξ of the two points that hold a singular point between them
+SPLITS = 4
+
+
+def trace(binary: BinaryEstimator, xi_axis: Axis, gamma_axis: Axis, source: Table | str) -> BinaryTable:
+    """Start from four points an octave, and split each interval until its curves are straight in dB."""
+    xi = replace(xi_axis, bits=2).nodes
+    edges = binary.thresholds(xi)
+    table = BinaryTable(
+        binary.name, binary.continuous.domain, gamma_axis, xi, edges[0], edges[1], binary.floor, source
+    )
+    left, right = xi[:-1], xi[1:]
+    while left.size:
+        points = np.geomspace(left, right, SPLITS + 1, axis=1)
+        inner = points[:, 1:-1]
+        true = binary.thresholds(inner.ravel())
+        bent = _gap_db(np.array(table.thresholds(inner.ravel())), true, gamma_axis) > TOLERANCE_DB
+        before, after = (regime(edges[:, np.searchsorted(xi, end)]) for end in (left, right))
+        split = bent.reshape(inner.shape).any(axis=1) | (before != after)
+        xi, order = np.unique(np.append(xi, inner[split]), return_index=True)
+        edges = np.hstack([edges, true[:, np.repeat(split, SPLITS - 1)]])[:, order]
+        table = replace(table, xi=xi, lower=edges[0], upper=edges[1])
+        points = points[split & (right / left > 1 + SPLITS * CLOSEST)]
+        left, right = points[:, :-1].ravel(), points[:, 1:].ravel()
+    table = replace(table, lower=None) if binary.name == "bg1" else table
+    return replace(table, notes=as_notes("worst_error", _worst_miss(table, binary)))
+
+
+def _gap_db(ours: np.ndarray, true: np.ndarray, gamma: Axis) -> np.ndarray:
+    """The larger distance of two pairs of thresholds, as far as it shows within an octave of γ's range."""
+    ours, true = np.clip([ours, true], 2.0 ** (gamma.low - 1), 2.0 ** (gamma.high + 1))
+    return np.abs(10 * np.log10(ours / true)).max(axis=0)
+
+
+def _worst_miss(table: BinaryTable, binary: BinaryEstimator) -> WorstError:
+    """How far from a true boundary, in ξ or in γ, the kernel was seen to decide wrongly.
+
+    The stored points crowd where the curves bend or jump, so steps of growing size are taken from those.
+    """
+    middles = np.sqrt(table.xi[:-1] * table.xi[1:])
+    xi, gamma = np.broadcast_arrays(middles, binary.thresholds(middles))
+    low, high = table.gamma_axis.nodes[[0, -1]]
+    xi, gamma = xi[(gamma > low) & (gamma < high)], gamma[(gamma > low) & (gamma < high)]
+    worst = WorstError(0.0, 1.0, 1.0)
+    for distance_db in 0.00025 * 2 ** (np.arange(16) / 2):
+        step = 10 ** (distance_db / 10)
+        for xi_step, gamma_step in ((step, step), (step, 1 / step), (1 / step, step), (1 / step, 1 / step)):
+            x, g = np.clip(xi * xi_step, *table.xi[[0, -1]]), np.clip(gamma * gamma_step, low, high)
+            wrong = np.flatnonzero((table(x, g) == 1) != (binary(x, g) == 1))
+            wrong = wrong[is_clear(binary, x[wrong], g[wrong], distance_db * 0.99)]
+            if wrong.size:
+                worst = WorstError(distance_db * 2**0.5, x[wrong[0]], g[wrong[0]])
+    return worst
+
+
+def is_clear(binary: BinaryEstimator, xi: np.ndarray, gamma: np.ndarray, distance_db: float) -> np.ndarray:
+    """Whether the true decision is the same that far away on both sides, in ξ and in γ."""
+    steps = 10 ** (distance_db / 10 * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]]))
+    return np.ptp(binary(np.outer(xi, steps[0]), np.outer(gamma, steps[1])), axis=1) == 0
