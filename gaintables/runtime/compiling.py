@@ -36,9 +36,19 @@ def compiled(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def shared(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """`shared`, for a function that must merge into its caller's loop."""
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """`shared`, for a sum that may be taken in any order, and so in vectors."""
+    return njit(fastmath={"reassoc"}, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def specialise(dispatcher: Any, *argument_types: Any) -> Any:

@@ -5,8 +5,29 @@ from typing import Any
 import numpy as np
 
 from gaintables.runtime.cells import FLOOR, GAMMA_AXIS, HEADER_WORDS, IS_BINARY, ROW_WORDS, XI_AXIS, Cells
-from gaintables.runtime.compiling import inlined
-from gaintables.runtime.lanes import Lanes, any_of, bits_of, is_nan, load_quads, to_float, truncate, where
+from gaintables.runtime.compiling import inlined, shared
+from gaintables.runtime.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    any_of,
+    bits_of,
+    from_bits,
+    is_nan,
+    load,
+    load_quads,
+    on_stack,
+    repeat,
+    single,
+    store,
+    to_float,
+    total,
+    truncate,
+    where,
+)
+
+_RUN = 256  # bins
+_RUN_WORDS = 3 * _RUN
 
 
 @inlined
@@ -44,23 +65,56 @@ def bilinear(coefficients: Any, u: Lanes, v: Lanes) -> Lanes:
 
 
 @inlined
-def gain_at(cells: Cells, header: Any, xi: Lanes, gamma: Lanes) -> Lanes:
-    xi_axis, gamma_axis, row_words, is_binary, floor = header
+def _find_cell(header: Any, xi: Lanes, gamma: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The cell's position and the fractions (u, v) of it; for a binary table, v is γ itself."""
+    xi_axis, gamma_axis, row_words, is_binary, _ = header
     _, row, u = _locate(xi_axis, xi)
     gamma, column, v = _locate(gamma_axis, gamma)
     position = row * row_words + HEADER_WORDS
-    if is_binary:
-        lower, lower_slope, upper, upper_slope = load_quads(cells, position)
-        return where((gamma < lower + lower_slope * u) | (gamma >= upper + upper_slope * u), 1, floor)
+    return (position, u, gamma) if is_binary else (position + (column << 2), u, v)
 
-    position = position + (column << 2)
+
+@inlined
+def _read_cell(cells: Cells, header: Any, position: Lanes, u: Lanes, v: Lanes) -> Lanes:
+    _, _, _, is_binary, floor = header
     cell = load_quads(cells, position)
+    if is_binary:
+        lower, lower_slope, upper, upper_slope = cell
+        return where((v < lower + lower_slope * u) | (v >= upper + upper_slope * u), 1, floor)
     patched = is_nan(cell[0])
     if any_of(patched):  # rare: only ridges are patched
         rows, columns = where(patched, cell[2], 1), where(patched, cell[3], 1)
         u, v = u * rows, v * columns
         row, column = truncate(u), truncate(v)
         u, v = u - to_float(row), v - to_float(column)
-        position = where(patched, bits_of(cell[1]), position) + ((row * truncate(columns) + column) << 2)
-        cell = load_quads(cells, position)
+        patch = where(patched, bits_of(cell[1]), position)
+        cell = load_quads(cells, patch + ((row * truncate(columns) + column) << 2))
     return bilinear(cell, u, v)
+
+
+@inlined
+def gain_of_bin(cells: Cells, header: Any, xi: float, gamma: float) -> float:
+    position, u, v = _find_cell(header, single(xi), single(gamma))
+    return total(_read_cell(cells, header, position, u, v))
+
+
+@shared
+def gains_of_vectors(cells: Cells, xi: Floats, gamma: Floats, out: Floats, count: int) -> bool:
+    """Fill `count` bins of `out`, in whole vectors; say whether every SNR was a number and not negative."""
+    header = read_header(cells)
+    found = on_stack(_RUN_WORDS)
+    invalid = repeat(0)
+    # Two short loops, unlike one long one, let the CPU overlap many loads from the table: a third faster.
+    for start in range(0, count, _RUN):
+        length = min(_RUN, count - start)
+        for k in range(0, length, WIDTH):
+            x, g = load(xi, start + k), load(gamma, start + k)
+            invalid = where((x >= 0) & (g >= 0), invalid, 1)
+            position, u, v = _find_cell(header, x, g)
+            store(found, k, from_bits(position))
+            store(found, k + _RUN, u)
+            store(found, k + 2 * _RUN, v)
+        for k in range(0, length, WIDTH):
+            position, u, v = bits_of(load(found, k)), load(found, k + _RUN), load(found, k + 2 * _RUN)
+            store(out, start + k, _read_cell(cells, header, position, u, v))
+    return not any_of(invalid > 0)

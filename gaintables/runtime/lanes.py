@@ -8,13 +8,18 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+from gaintables.runtime.structs import array_at
 
 WIDTH = 8
 Lanes: TypeAlias = Any
+Floats: TypeAlias = NDArray[np.float32]
 
 _ELEMENTS = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.boolean: ir.IntType(1)}
 _INT = ir.IntType(32)
@@ -216,6 +221,18 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2], lanes.llvm), align=4)
 
     return (types.none(array, types.intp, lanes), emit) if _is_packed(array) and array.mutable else None
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any) -> Any:
+    """An array of a constant number of floats that lasts until the calling function returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = cgutils.alloca_once(builder, ir.FloatType(), size.literal_value)
+        pointer.align = 64
+        return array_at(context, builder, types.float32[::1], pointer, [cgutils.intp_t(size.literal_value)])
+
+    return types.float32[::1](size), emit
 
 
 @intrinsic

@@ -7,15 +7,13 @@ import numpy as np
 from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Cells
 from gaintables.runtime.compiling import compiled, inlined, specialise
-from gaintables.runtime.kernel import gain_at, read_header
-from gaintables.runtime.lanes import WIDTH, any_of, load, repeat, single, store, total, where
-
-Floats = NDArray[np.float32]
+from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
+from gaintables.runtime.lanes import WIDTH, Floats
 
 _FLOAT32 = np.dtype(np.float32)
 _BUFFER_BINS = 8192  # converted inputs stay in the second-level cache
@@ -44,26 +42,19 @@ def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats |
 
 
 @inlined
-def _fill_bins(cells: Cells, xi: Any, gamma: Any, out: Any, start: int) -> bool:
+def _fill_bins(cells: Cells, xi: Any, gamma: Any, out: Any, start: int = 0) -> bool:
     header = read_header(cells)
     valid = True
     for k in range(start, len(out)):
         valid &= (xi[k] >= 0) & (gamma[k] >= 0)
-        out[k] = total(gain_at(cells, header, single(xi[k]), single(gamma[k])))
+        out[k] = gain_of_bin(cells, header, xi[k], gamma[k])
     return valid
 
 
 @inlined
 def _fill_vectors(cells: Cells, xi: Floats, gamma: Floats, out: Floats) -> bool:
-    """Fill `out`, and say whether every SNR was a number and not negative."""
-    header = read_header(cells)
     whole = len(out) - len(out) % WIDTH
-    invalid = repeat(0)
-    for k in range(0, whole, WIDTH):
-        x, g = load(xi, k), load(gamma, k)
-        invalid = where((x >= 0) & (g >= 0), invalid, 1)
-        store(out, k, gain_at(cells, header, x, g))
-    return _fill_bins(cells, xi, gamma, out, whole) and not any_of(invalid > 0)
+    return gains_of_vectors(cells, xi, gamma, out, whole) & _fill_bins(cells, xi, gamma, out, whole)
 
 
 @compiled
@@ -94,11 +85,10 @@ def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:
     if out is not None and not (isinstance(out, np.ndarray) and out.dtype.kind == "f"):
         raise GaintablesError("`out` must be an array of floats")
     # Beyond float32's range is beyond the grid anyway.
-    with np.errstate(over="ignore", under="ignore"):
-        with _chunks(xi, gamma, out) as chunks:
-            gain, valid = chunks.operands[2], True
-            for chunk in chunks:
-                valid &= fill(cells, *chunk)
+    with np.errstate(over="ignore", under="ignore"), _chunks(xi, gamma, out) as chunks:
+        gain, valid = chunks.operands[2], True
+        for chunk in chunks:
+            valid &= fill(cells, *chunk)
     return (gain[()] if out is None else out), valid
 
 
@@ -137,9 +127,7 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
         None,
         types.none,
     ):
-        return lambda cells, xi, gamma, out=None: total(
-            gain_at(cells, read_header(cells), single(xi), single(gamma))
-        )
+        return lambda cells, xi, gamma, out=None: gain_of_bin(cells, read_header(cells), xi, gamma)
     arrays = xi, gamma, out
     if not all(isinstance(array, types.Array) and array.ndim == xi.ndim > 0 for array in arrays):
         raise TypingError("lookup takes two numbers, or the arrays xi, gamma and out of one shape")
@@ -153,7 +141,7 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
             lookup(cells, xi[row], gamma[row], out[row])
 
     packed = all(array.dtype == types.float32 and array.layout == "C" for array in arrays)
-    fill = _fill_vectors if packed else inlined(lambda *arguments: _fill_bins(*arguments, 0))
+    fill = _fill_vectors if packed else _fill_bins
 
     def one_row(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> None:
         if not len(xi) == len(gamma) == len(out):

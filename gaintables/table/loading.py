@@ -10,8 +10,9 @@ from gaintables.table import container
 from gaintables.table.base import GainTable, Stored
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
+from gaintables.table.model import Model
 
-KINDS: dict[str, type[Stored]] = {kind.kind: kind for kind in (Table, BinaryTable)}
+KINDS: dict[str, type[Stored]] = {kind.kind: kind for kind in (Table, BinaryTable, Model)}
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent / "tables"

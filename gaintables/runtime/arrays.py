@@ -1,0 +1,26 @@
+"""Whole-array steps as plain loops: numba's slice assignment would allocate, and does not vectorise."""
+
+import numpy as np
+
+from gaintables.runtime.compiling import shared, summing
+from gaintables.runtime.lanes import Floats
+
+
+@shared
+def fill(values: Floats, value: float) -> None:
+    for i in range(len(values)):
+        values[i] = value
+
+
+@shared
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@summing
+def mean(values: Floats) -> float:
+    total = np.float32(0)
+    for i in range(len(values)):
+        total += values[i]
+    return float(total / np.float32(len(values)))

@@ -1,0 +1,197 @@
+"""The fitted estimator: a list of recursive statistics and tables, updated in order once a frame.
+
+`program.py` says what each rule means, and assembles the steps.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gaintables.runtime.arrays import copy, fill, mean
+from gaintables.runtime.compiling import compiled, inlined
+from gaintables.runtime.elementary import exp2, log2, logistic
+from gaintables.runtime.kernel import bilinear
+from gaintables.runtime.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    bits_of,
+    from_bits,
+    largest,
+    load,
+    load_quads,
+    repeat,
+    store,
+    to_float,
+    truncate,
+)
+from gaintables.runtime.structs import IntegerMatrix, Struct, Vector
+
+TABLES, PROBABILITY, FOLLOW, START, MIX, SUM, DIFFERENCE, PRODUCT, LOG2, EXP2, PEAK, PATTERN = range(12)
+
+# A table's weights start with each axis's scale, offset and last position, and the words in a row of cells.
+TABLE_HEADER = 8
+_POWER_FLOOR = 1e-8  # of the frame's mean: a band that the recording lacks looks the same at any level
+
+
+class Fitted(Struct):
+    """Its memory holds every statistic, starting with the power spectrum; operands are positions in it."""
+
+    steps: IntegerMatrix  # rule, result, width, operands a and b, first part, end of parts
+    parts: IntegerMatrix  # of a table: operands x and y; of a mix: first input, inputs; then its weights' position
+    weights: Vector
+    located: Vector  # scratch for the cells of one step
+    bins: int
+    gain_at: int
+    presence_at: int
+    gain_floor: float
+
+
+@inlined
+def _locate_on(weights: Floats, axis: int, statistic: Lanes) -> tuple[Lanes, Lanes]:
+    scale, offset, last = weights[np.uintp(axis)], weights[np.uintp(axis + 1)], weights[np.uintp(axis + 2)]
+    place = min(max(statistic * scale + offset, 0), last)
+    cell = truncate(place)
+    return cell, place - to_float(cell)
+
+
+@inlined
+def locate(weights: Floats, table: int, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The position of a table's cell among the weights, and the fractions (u, v) of it."""
+    row, u = _locate_on(weights, table, x)
+    column, v = _locate_on(weights, table + 3, y)
+    return row * np.int32(weights[np.uintp(table + 6)]) + (column << 2) + (table + TABLE_HEADER), u, v
+
+
+@inlined
+def _sum_tables(fitted: Fitted, memory: Floats, step: Any) -> None:
+    """In two passes, as in the lookup kernel."""
+    rule, out, width, _, _, first, end = step
+    weights, located, at = fitted.weights, fitted.located, 0
+    for part in range(first, end):
+        x, y, table = read_part(fitted, part)
+        for k in range(0, width, WIDTH):
+            position, u, v = locate(weights, table, load(memory, x + k), load(memory, y + k))
+            store(located, at, from_bits(position))
+            store(located, at + WIDTH, u)
+            store(located, at + 2 * WIDTH, v)
+            at += 3 * WIDTH
+    for k in range(0, width, WIDTH):
+        total = repeat(0)
+        for part in range(end - first):
+            at = 3 * (part * width + k)
+            cell = load_quads(weights, bits_of(load(located, at)))
+            total = total + bilinear(cell, load(located, at + WIDTH), load(located, at + 2 * WIDTH))
+        store(memory, out + k, total)
+    if rule == PROBABILITY:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, logistic(load(memory, out + k)))
+
+
+@inlined
+def _mix(fitted: Fitted, memory: Floats, step: Any) -> None:
+    """A banded matrix product; four sums hide the latency of an addition."""
+    _, out, _, a, _, first, end = step
+    weights = fitted.weights
+    for part in range(first, end):
+        start, count, at = read_part(fitted, part)
+        s0 = s1 = s2 = s3 = repeat(0)
+        for i in range(a + start, a + start + count, 4):
+            s0 = s0 + load(weights, at) * memory[np.uintp(i)]
+            s1 = s1 + load(weights, at + WIDTH) * memory[np.uintp(i + 1)]
+            s2 = s2 + load(weights, at + 2 * WIDTH) * memory[np.uintp(i + 2)]
+            s3 = s3 + load(weights, at + 3 * WIDTH) * memory[np.uintp(i + 3)]
+            at += 4 * WIDTH
+        store(memory, out + (part - first) * WIDTH, (s0 + s1) + (s2 + s3))
+
+
+@inlined
+def peak_of(memory: Floats, start: int, count: int) -> int:
+    """Where the largest of `count` values lies, counted from `start`."""
+    top = load(memory, start)
+    for k in range(WIDTH, count, WIDTH):
+        top = max(top, load(memory, start + k))
+    value, index = largest(top), 0
+    while memory[np.uintp(start + index)] < value:
+        index += 1
+    return index
+
+
+@inlined
+def read_step(fitted: Fitted, index: int) -> Any:
+    row = fitted.steps[np.uintp(index)]
+    return (
+        np.intp(row[0]),
+        np.intp(row[1]),
+        np.intp(row[2]),
+        np.intp(row[3]),
+        np.intp(row[4]),
+        np.intp(row[5]),
+        np.intp(row[6]),
+    )
+
+
+@inlined
+def read_part(fitted: Fitted, index: int) -> tuple[int, int, int]:
+    row = fitted.parts[np.uintp(index)]
+    return int(row[0]), int(row[1]), int(row[2])
+
+
+@inlined
+def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None:
+    rule, out, width, a, b, first, _ = step
+    if rule <= PROBABILITY:
+        _sum_tables(fitted, memory, step)
+    elif rule == MIX:
+        _mix(fitted, memory, step)
+    elif rule == FOLLOW:
+        for k in range(0, width, WIDTH):
+            old = load(memory, out + k)
+            store(memory, out + k, old + (load(memory, a + k) - old) * load(memory, b + k))
+    elif rule == DIFFERENCE:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, load(memory, a + k) - load(memory, b + k))
+    elif rule == SUM:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, load(memory, a + k) + load(memory, b + k))
+    elif rule == PRODUCT:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, load(memory, a + k) * load(memory, b + k))
+    elif rule == LOG2:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, log2(load(memory, a + k)))
+    elif rule == EXP2:
+        for k in range(0, width, WIDTH):
+            store(memory, out + k, exp2(load(memory, a + k)))
+    elif rule == START:
+        if starting:
+            copy(memory[a : a + width], memory[out:])
+    else:
+        _, count, at = read_part(fitted, first)
+        peak = peak_of(memory, a, count)
+        for k in range(0, width, WIDTH):
+            pattern = rule == PATTERN
+            store(
+                memory,
+                out + k,
+                load(fitted.weights, at + peak * width + k) if pattern else repeat(memory[a + peak]),
+            )
+
+
+@compiled
+def fitted_gain(fitted: Fitted, memory: Floats, frames_heard: float, power: Floats, gain: Floats) -> None:
+    bins = fitted.bins
+    known = min(bins, len(power))
+    floor = mean(power[:known]) * _POWER_FLOOR
+    for k in range(0, bins, WIDTH):
+        store(memory, k, load(power, k) + floor if k < known else repeat(floor))
+
+    for index in range(len(fitted.steps)):
+        _run_step(fitted, memory, read_step(fitted, index), frames_heard == 0)
+
+    gain_at, gain_floor = fitted.gain_at, fitted.gain_floor
+    for k in range(0, known, WIDTH):
+        store(gain, k, max(load(memory, gain_at + k), gain_floor))
+    # The model ends at 8 kHz. Speech above that comes and goes with the speech from 6 to 7.5 kHz.
+    if len(gain) > bins:
+        fill(gain[bins:], np.float32(mean(gain[bins * 12 // 16 : bins * 15 // 16])))

@@ -1,0 +1,168 @@
+"""A fitted model's statistics, and their assembly into the arrays that `fitted.py` runs.
+
+Each statistic is a vector over bins or bands, made by one rule from the statistics that it names:
+
+    constant      its weights
+    tables        the sum of bilinear tables, one for each pair of inputs
+    probability   the logistic function of that sum, which is in log2 odds
+    follow        a recursive average: moves towards input 1 by the fraction input 2, and starts at input 1
+    mix           weighted sums over frequency: input @ weights
+    sum, difference, product, log2, exp2
+    peak          the input's largest value, in every place
+    pattern       the row of the weights at the input's largest value
+
+"power" is the frame's spectrum. A statistic that is named before its turn has the previous frame's value.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaintables.errors import GaintablesError
+from gaintables.runtime import fitted
+from gaintables.runtime.cells import aligned_zeros, expand
+from gaintables.runtime.lanes import WIDTH, Floats, padded
+
+RULES = {
+    name: getattr(fitted, name.upper())
+    for name in ["tables", "probability", "follow", "mix", "sum", "difference", "product", "log2", "exp2", "peak", "pattern"]
+}
+_MOST_STATISTICS, _MOST_WIDTH, _MOST_NODES = 256, 2048, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    name: str
+    rule: str
+    inputs: tuple[str, ...]
+    width: int
+    weights: tuple[Floats, ...] = ()
+    span: tuple[float, float] = (0, 1)  # of a table's axis over this statistic
+
+    @property
+    def is_tables(self) -> bool:
+        return self.rule in ("tables", "probability")
+
+
+def _fits(statistic: Statistic, widths: dict[str, int]) -> bool:
+    """Whether its inputs and weights have the sizes that its step reads: the steps check nothing."""
+    width, inputs = statistic.width, [widths.get(name) for name in statistic.inputs]
+    shapes = [array.shape for array in statistic.weights]
+    if not (statistic.span[0] < statistic.span[1] and all(np.isfinite(a).all() for a in statistic.weights)):
+        return False
+    match statistic.rule:
+        case "constant":
+            return not inputs and shapes == [(width,)]
+        case "tables" | "probability":
+            grids = all(len(shape) == 2 and 1 < min(shape) <= max(shape) <= _MOST_NODES for shape in shapes)
+            wide_enough = all((size or 0) >= width for size in inputs) and "power" not in statistic.inputs
+            return grids and wide_enough and 0 < len(inputs) == 2 * len(shapes)
+        case "mix" | "pattern":
+            return len(inputs) == 1 and shapes == [(inputs[0], width)]
+        case "peak":
+            return len(inputs) == 1 and inputs[0] is not None and not shapes
+        case "log2" | "exp2":
+            return inputs == [width] and not shapes
+    return statistic.rule in RULES and inputs == [width, width] and not shapes
+
+
+def _check(statistics: Sequence[Statistic], bins: int) -> None:
+    widths = {"power": bins} | {statistic.name: statistic.width for statistic in statistics}
+    if not len(statistics) == len(widths) - 1 <= _MOST_STATISTICS:
+        raise GaintablesError(f"a model has up to {_MOST_STATISTICS} statistics, each with its own name")
+    if not all(isinstance(n, int) and 0 < n <= _MOST_WIDTH and n % WIDTH == 0 for n in widths.values()):
+        raise GaintablesError(f"a model's bins and bands are multiples of {WIDTH}, up to {_MOST_WIDTH}")
+    for statistic in statistics:
+        if not _fits(statistic, widths):
+            raise GaintablesError(
+                f"the statistic {statistic.name!r} does not fit its rule: fit the model again"
+            )
+    probabilities = {statistic.name for statistic in statistics if statistic.rule == "probability"}
+    if not ({"gain", "speech"} <= probabilities and widths["gain"] == bins):
+        raise GaintablesError("a model needs the probabilities 'speech' and, for each bin, 'gain'")
+
+
+class Program:
+    """Statistics as the steps, parts and weights of `Fitted`, and the memory that a stream starts from."""
+
+    def __init__(self, statistics: Sequence[Statistic], bins: int) -> None:
+        _check(statistics, bins)
+        self.statistics, self.bins = statistics, bins
+        self._spans = {statistic.name: statistic.span for statistic in self.statistics}
+        self._widths = {"power": bins} | {statistic.name: statistic.width for statistic in statistics}
+        starts = np.cumsum([0, *self._widths.values()])
+        self.positions = dict(zip(self._widths, map(int, starts[:-1]), strict=True))
+        self.memory = aligned_zeros(starts[-1])
+        self._steps: list[list[int]] = []
+        self._parts: list[tuple[int, int, int]] = []
+        self._weights: list[Floats] = []
+        self._size = 0
+        self.parts_of: dict[str, range] = {}
+        for statistic in self.statistics:
+            self._add(statistic)
+        self.steps = np.array(self._steps, np.int32)
+        self.parts = np.array(self._parts, np.int32)
+        self.weights = np.concatenate(self._weights, out=aligned_zeros(self._size))
+
+    def new_fitted(self, gain_floor: float = 0) -> fitted.Fitted:
+        """An estimator for one stream; it shares this program's arrays."""
+        _, _, width, _, _, first, end = self.steps[self.steps[:, 0] <= fitted.PROBABILITY].T
+        return fitted.Fitted(
+            steps=self.steps,
+            parts=self.parts,
+            weights=self.weights,
+            located=aligned_zeros(3 * max(width * (end - first))),
+            bins=self.bins,
+            gain_at=self.positions["gain"],
+            presence_at=self.positions["speech"],
+            gain_floor=gain_floor,
+        )
+
+    def _add(self, statistic: Statistic) -> None:
+        out, first = self.positions[statistic.name], len(self._parts)
+        inputs = [self.positions[name] for name in statistic.inputs]
+        match statistic.rule:
+            case "constant":
+                self.memory[out : out + statistic.width] = statistic.weights[0]
+            case "tables" | "probability":
+                for index, nodes in enumerate(statistic.weights):
+                    self._add_table(*statistic.inputs[2 * index : 2 * index + 2], nodes)
+            case "mix":
+                self._add_mix(statistic.weights[0])
+            case "peak" | "pattern":
+                count = self._widths[statistic.inputs[0]]
+                self._add_part(0, count, statistic.weights[0] if statistic.weights else aligned_zeros(0))
+        self.parts_of[statistic.name] = range(first, len(self._parts))
+        if inputs:
+            rule = RULES[statistic.rule]
+            self._steps.append([rule, out, statistic.width, inputs[0], inputs[-1], first, len(self._parts)])
+        for follower in self.statistics:
+            if follower.rule == "follow" and follower.inputs[0] == statistic.name:
+                self._steps.append(
+                    [fitted.START, self.positions[follower.name], follower.width, out, 0, 0, 0]
+                )
+
+    def _add_table(self, x: str, y: str, nodes: Floats) -> None:
+        rows, columns = np.subtract(nodes.shape, 1)
+        packed = np.zeros(fitted.TABLE_HEADER + 4 * rows * columns, np.float32)
+        for at, name, cells in (0, x, rows), (3, y, columns):
+            low, high = self._spans[name]
+            scale = cells / (high - low)
+            packed[at : at + 3] = scale, -low * scale, np.nextafter(np.float32(cells), np.float32(0))
+        packed[6] = 4 * columns
+        expand(nodes, packed[fitted.TABLE_HEADER :])
+        self._add_part(self.positions[x], self.positions[y], packed)
+
+    def _add_mix(self, matrix: Floats) -> None:
+        for block in np.split(matrix, matrix.shape[1] // WIDTH, axis=1):
+            used = np.flatnonzero(block.any(axis=1))
+            start, end = (used[0], used[-1] + 1) if len(used) else (0, 0)
+            count = -(-(end - start) // 4) * 4
+            start = min(start, len(matrix) - count)
+            self._add_part(start, count, block[start : start + count])
+
+    def _add_part(self, a: int, b: int, weights: Floats) -> None:
+        self._parts.append((a, b, self._size))
+        self._weights += weights.ravel(), np.zeros(-weights.size % WIDTH, np.float32)
+        self._size += padded(weights.size)

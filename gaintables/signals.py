@@ -1,0 +1,71 @@
+"""What counts as audio in an array, and the errors for what does not."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gaintables.errors import GaintablesError
+from gaintables.runtime.samples import ENCODINGS, LARGEST_SAMPLE
+from gaintables.streams import MOST_CHANNELS
+
+Audio = NDArray[Any]
+
+
+def as_audio(audio: ArrayLike, name: str = "audio") -> Audio:
+    """`audio` as an array of (samples,) or (samples, channels) of a supported type, uncopied if it is one."""
+    try:
+        array = np.asarray(audio)
+    except ValueError:
+        raise GaintablesError(f"{name} must have the same number of channels in every row") from None
+    if array.dtype.kind == "i" and not isinstance(audio, np.ndarray) and array.dtype.itemsize == 8:
+        array = array.astype(np.float64)  # Python's integers have no full scale
+    if array.dtype.newbyteorder("=") not in ENCODINGS:
+        raise GaintablesError(
+            f"{name} must be real samples of type {', '.join(map(str, ENCODINGS))}, not {array.dtype}: "
+            "convert it with astype"
+        )
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise GaintablesError(f"{name} must be (samples,) or (samples, channels), not {array.shape}")
+    if channels_of(array) > MOST_CHANNELS:
+        raise GaintablesError(
+            f"{name} has shape {array.shape}, which is over {MOST_CHANNELS} channels: "
+            "if that is (channels, samples), transpose it"
+        )
+    return array
+
+
+def channels_of(audio: Audio) -> int:
+    return audio.shape[1] if audio.ndim == 2 else 1
+
+
+def packed(audio: Audio) -> Audio:
+    """The same samples as the runtime reads them: contiguous, in the machine's byte order."""
+    return np.require(audio, audio.dtype.newbyteorder("="), "CA")
+
+
+def first_bad_sample(audio: Audio) -> tuple[int, int] | None:
+    """The sample and channel of the first value that is NaN, infinite or beyond 1e12."""
+    with np.errstate(over="ignore"):
+        bad = ~(np.abs(audio.astype(np.float32)) <= np.float32(LARGEST_SAMPLE))
+    return divmod(int(bad.argmax()), channels_of(audio)) if bad.any() else None
+
+
+def refuse_bad_samples(audio: Audio, name: str = "audio") -> None:
+    if place := first_bad_sample(audio):
+        sample, channel = place
+        raise GaintablesError(
+            f"{name} holds {audio.reshape(len(audio), -1)[place]} at sample {sample} of channel {channel}: "
+            f"samples must be finite and within ±{LARGEST_SAMPLE:g}, so repair or cut that part"
+        )
+
+
+def as_noise(noise: ArrayLike, channels: int) -> Audio:
+    """A recording of the noise as (samples, channels); one channel serves all."""
+    noise = as_audio(noise, "noise")
+    if channels_of(noise) not in (1, channels):
+        raise GaintablesError(
+            f"noise has {channels_of(noise)} channels: give it 1, or {channels} like the audio"
+        )
+    refuse_bad_samples(noise, "noise")
+    return np.broadcast_to(noise.reshape(-1, channels_of(noise)), (len(noise), channels))
