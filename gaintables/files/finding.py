@@ -1,23 +1,38 @@
 """What counts as audio in a folder."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
+from gaintables.atomic import is_special
 from gaintables.errors import GaintablesError
-
-_SUFFIXES = {
-    *(".wav", ".w64", ".rf64", ".flac", ".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".nist"),
-    *(".mp3", ".ogg", ".oga", ".opus"),
-    *(".m4a", ".m4b", ".aac", ".amr", ".wma", ".mka", ".mp4", ".mov", ".mkv", ".webm", ".avi", ".3gp"),
-}
+from gaintables.files.formats import CONTAINERS, VIDEO_SUFFIXES
 
 
-def find_audio(folder: str | os.PathLike[str]) -> list[Path]:
-    """The audio and video files at any depth of `folder`, sorted, leaving out hidden files and folders."""
+def _fail(error: OSError) -> None:
+    raise error
+
+
+def find_audio(folder: str | os.PathLike[str], on_error: Callable[[OSError], None] = _fail) -> list[Path]:
+    """The audio and video files at any depth of `folder`, sorted, leaving out hidden files and folders.
+
+    A folder that cannot be listed is an error, unless `on_error` takes it.
+    """
     if not Path(folder).is_dir():
         raise GaintablesError(f"{folder} is not a folder")
     found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in _SUFFIXES)
+    for name, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
+        here = Path(name)
+        if here.is_symlink() and _leads_back(here, Path(folder)):
+            folders.clear()
+            continue
+        folders[:] = [child for child in folders if not child.startswith(".")]
+        found += [here / file for file in files if not file.startswith(".")]
+    suffixes = CONTAINERS.keys() | VIDEO_SUFFIXES
+    return sorted(path for path in found if path.suffix.lower() in suffixes and not is_special(path))
+
+
+def _leads_back(link: Path, top: Path) -> bool:
+    """Whether `link` points at or above a folder on the way to it, so that following it would loop."""
+    way = (top / step for step in link.relative_to(top).parents)
+    return any(step.resolve().is_relative_to(link.resolve()) for step in way)

@@ -1,0 +1,138 @@
+"""Enhancing one file or pipe, block by block."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gaintables.atomic import atomic_write, refuse_existing
+from gaintables.enhancer import Enhancer, first_bad_sample
+from gaintables.errors import AudioWarning, GaintablesError
+from gaintables.files.formats import Source
+from gaintables.files.pcm import Raw
+from gaintables.files.reading import is_pipe, is_raw, open_source, read_audio, shortfall
+from gaintables.files.writing import Write, file_writer, pipe_writer
+from gaintables.jobs import progress_bar
+from gaintables.methods import Method, as_method
+
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything but the input that decides the output."""
+
+    method: Method
+    max_attenuation_db: float | None
+    link_channels: bool
+    noise: np.ndarray | None = None
+    noise_rate: int | None = None  # known if the noise came from a file
+
+    @classmethod
+    def of(cls, method: Any, max_attenuation_db: float | None, link_channels: bool, noise: Any) -> "Settings":
+        samples, rate = read_audio(noise) if isinstance(noise, str | os.PathLike) else (noise, None)
+        return cls(as_method(method), max_attenuation_db, link_channels, samples, rate)
+
+    def enhancer(self, rate: int, channels: int) -> Enhancer:
+        if self.noise_rate not in (None, rate):
+            raise GaintablesError(
+                f"the noise is at {self.noise_rate} Hz but the audio at {rate} Hz: resample the noise"
+            )
+        return Enhancer(
+            rate,
+            channels,
+            self.method,
+            max_attenuation_db=self.max_attenuation_db,
+            noise=self.noise,
+            link_channels=self.link_channels,
+        )
+
+
+def enhance_file(
+    source: AnyPath,
+    target: AnyPath,
+    method: Any = "default",
+    *,
+    max_attenuation_db: float | None = None,
+    noise: AnyPath | np.ndarray | None = None,
+    link_channels: bool = False,
+    force: bool = False,
+    raw: Raw | None = None,
+    progress: bool = False,
+) -> None:
+    """Enhance `source` into `target`, whose suffix picks the format, in memory that ignores their length.
+
+    The options are those of `enhance`; `noise` may also be a file. "-" is standard input or output, which
+    carries WAV unless `raw` describes it. An existing `target` is replaced only with `force`, and only
+    by a complete file. A recording that is cut off gives an `AudioWarning`.
+    """
+    source, target = Path(source), Path(target)
+    if raw and not is_raw(source, raw) and (raw.rate or not is_raw(target, raw)):
+        raise GaintablesError(f"{source} has a header: raw options describe a pipe, or a .raw or .pcm file")
+    if not is_pipe(target):
+        if target.exists() and source.exists() and source.samefile(target) and not force:
+            raise GaintablesError(f"{target} is the input: choose another name, or replace it with --force")
+        refuse_existing(target, force)
+    settings = Settings.of(method, max_attenuation_db, link_channels, noise)
+    with ExitStack() as stack:
+        # In a pipeline the terminal is shared with other programs.
+        label = "Enhancing" if progress and not is_pipe(source) and not is_pipe(target) else None
+        show = stack.enter_context(progress_bar(label))
+        if is_pipe(target):
+            problem = transcode(source, partial(pipe_writer, target, raw), settings, show, raw)
+        else:
+            scratch = stack.enter_context(atomic_write(target))
+            problem = transcode(source, partial(file_writer, scratch, target, raw), settings, show, raw)
+            refuse_existing(target, force)  # it may have appeared meanwhile
+    if problem:
+        warnings.warn(problem, AudioWarning, stacklevel=2)
+
+
+def transcode(
+    path: Path,
+    writer: Callable[[Source], AbstractContextManager[Write]],
+    settings: Settings,
+    show: Callable[[int, int | None], None],
+    raw: Raw | None = None,
+) -> str | None:
+    """Read, enhance and write. Returns the warning that is due, if any."""
+    with open_source(path, raw) as source:
+        try:
+            enhancer = settings.enhancer(source.rate, source.channels)
+        except GaintablesError as error:
+            raise GaintablesError(f"{source.name}: {error}") from error
+        length = 0
+        with writer(source) as write:
+            for block in _aligned(source, enhancer):
+                write(block)
+                length += len(block)
+                show(length, source.expected_length)
+            problems = [shortfall(source, length)]
+    if enhancer.bad_samples:
+        problems.append(
+            f"{enhancer.bad_samples} samples of {source.name} were not finite, and were read as zero"
+        )
+    return "; ".join(filter(None, problems)) or None
+
+
+def _aligned(source: Source, enhancer: Enhancer) -> Iterator[np.ndarray]:
+    """The enhanced blocks with the delay removed: as many samples as came in."""
+    position, latency = 0, enhancer.latency
+    for block in source.blocks:
+        # A file can be mended and run again. A live stream cannot, so it goes on.
+        if block.dtype.kind == "f" and not source.is_stream and (bad := first_bad_sample(block)):
+            index, channel = bad
+            raise GaintablesError(
+                f"sample {position + index} of channel {channel} in {source.name} is "
+                f"{block[index, channel]}, which is not audio: repair the file"
+            )
+        yield enhancer.process(block)[max(latency - position, 0) :]
+        position += len(block)
+    if position:
+        yield enhancer.flush()[max(latency - position, 0) :]

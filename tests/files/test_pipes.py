@@ -1,0 +1,180 @@
+import io
+import os
+import subprocess
+import wave
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gaintables as gt
+from gaintables.errors import AudioWarning
+from gaintables.files import Raw
+from gaintables.files.formats import as_float
+from gaintables.files.pcm import LAYOUTS, encode, wav_header, wav_source
+from tests.files.support import (
+    RATE,
+    assert_within_a_step,
+    ffmpeg,
+    needs,
+    noisy,
+    read_int16,
+    run,
+    start,
+    write,
+)
+
+
+class Trickle(io.BytesIO):
+    """A pipe that delivers a few bytes at a time."""
+
+    step = 1
+
+    def read1(self, size):
+        return super().read1(min(size, self.step))
+
+
+def through_fifo(tmp_path, content, target, **options):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fifo.write_bytes, content)
+        gt.enhance_file(fifo, target, **options)
+
+
+@given(
+    st.sampled_from(list(LAYOUTS)),
+    st.sampled_from(["WAV", "WAVEX", "RF64"]),
+    st.integers(1, 3),
+    st.integers(1, 99),
+)
+def test_reading_agrees_with_libsndfile_however_the_bytes_arrive(encoding, container, channels, step):
+    pipe = Trickle()
+    soundfile.write(
+        pipe, np.random.default_rng(step).uniform(-1, 1, (41, channels)), RATE, encoding, format=container
+    )
+    expected, _ = soundfile.read(io.BytesIO(pipe.getvalue()), dtype="float32", always_2d=True)
+    pipe.write(b"LIST\4\0\0\0INFO")
+    pipe.seek(0)
+    pipe.step = step
+    source = wav_source(pipe, "pipe")
+    assert (source.rate, source.encoding) == (RATE, encoding)
+    np.testing.assert_array_equal(np.concatenate([as_float(block) for block in source.blocks]), expected)
+
+
+@pytest.mark.parametrize("encoding", LAYOUTS)
+@pytest.mark.parametrize("length", [None, 400])
+def test_libsndfile_reads_what_is_written(encoding, length):
+    audio = np.linspace(-1.5, 1.5, 800, dtype=np.float32).reshape(-1, 2)
+    content = wav_header(RATE, 2, encoding, length, can_grow=False) + encode(audio, encoding)
+    expected = audio if encoding in ("FLOAT", "DOUBLE") else audio.clip(-1, 1)
+    tolerance = {1: 0.021, 2: 2**-15}.get(LAYOUTS[encoding].width, 2**-23)
+    np.testing.assert_allclose(soundfile.read(io.BytesIO(content))[0], expected, atol=tolerance, rtol=0)
+
+
+@given(st.integers(0, 43), st.binary(min_size=1, max_size=4))
+def test_damaged_header_is_refused_or_read(place, damage):
+    content = bytearray(wav_header(RATE, 1, "PCM_16", 50, can_grow=False) + bytes(100))
+    content[place : place + len(damage)] = damage
+    source = wav_source(io.BytesIO(content), "pipe")
+    assert source is None or sum(block.size for block in source.blocks) <= 100
+
+
+@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000], ids=["ffmpeg", "sox"])
+def test_endless_stream_goes_on_past_4_gib(size):
+    class Endless(io.BytesIO):
+        def read1(self, size):
+            return bytes(size)
+
+    header = wav_header(RATE, 1, "PCM_16", None, can_grow=False)[:-4] + size.to_bytes(4, "little")
+    blocks, total = wav_source(Endless(header), "pipe").blocks, 0
+    while total < 2**32 + 2**20:
+        total += next(blocks).nbytes
+    assert len(next(blocks))
+
+
+@pytest.mark.parametrize("is_raw", [True, False])
+def test_each_sample_leaves_after_only_the_stated_latency(is_raw):
+    audio, latency = noisy(4000), gt.Enhancer(RATE, method="low-latency").latency
+    header = b"" if is_raw else wav_header(RATE, 1, "PCM_16", None, can_grow=False)
+    options = ["--rate", RATE] if is_raw else []
+    with (
+        start("enhance", "-", "-", "--method", "low-latency", *options) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        try:
+            process.stdin.write(header)
+            received = b""
+            for sent in range(100, len(audio) + 1, 100):
+                process.stdin.write(audio[sent - 100 : sent].tobytes())
+                process.stdin.flush()
+                due = len(header) + 2 * max(sent - latency, 0) - len(received)
+                received += pool.submit(process.stdout.read, due).result(timeout=120)
+        finally:
+            process.stdin.close()
+        received += process.stdout.read()
+    assert process.returncode == 0
+    assert_within_a_step(
+        np.frombuffer(received[len(header) :], "<i2"), gt.enhance(audio, RATE, "low-latency")
+    )
+
+
+@needs("ffmpeg", "sox")
+@pytest.mark.parametrize("before", ["ffmpeg", "sox"])
+def test_between_ffmpeg_and_sox(tmp_path, before):
+    audio = noisy(RATE, 2)
+    source, target = write(tmp_path / "a.wav", audio, "PCM_24"), tmp_path / "b.wav"
+    if before == "ffmpeg":
+        feed, after = ffmpeg("-i", source, "-f", "wav", "-"), ["sox", "-V1", "-t", "wav", "-", target]
+    else:
+        feed = subprocess.check_output(["sox", "-V1", "--ignore-length", source, "-t", "wav", "-"])
+        after = ["ffmpeg", "-v", "error", "-i", "-", target]
+    result = run("enhance", "-", "-", feed=feed)
+    assert (result.returncode, result.stderr) == (0, "")
+    subprocess.run(after, input=result.stdout, check=True)
+    assert_within_a_step(read_int16(target), gt.enhance(audio, RATE))
+
+
+def test_file_to_standard_output_states_its_length(tmp_path, capfdbinary):
+    gt.enhance_file(write(tmp_path / "a.flac"), "-")
+    with wave.open(io.BytesIO(capfdbinary.readouterr().out)) as result:
+        assert result.getnframes() == RATE
+        assert_within_a_step(np.frombuffer(result.readframes(RATE), "<i2"), gt.enhance(noisy(), RATE))
+
+
+def test_stream_into_a_file_gets_a_true_header(tmp_path):
+    through_fifo(tmp_path, noisy().tobytes(), tmp_path / "b.wav", raw=Raw(rate=RATE))
+    with wave.open(str(tmp_path / "b.wav")) as result:
+        assert result.getnframes() == RATE
+    assert_within_a_step(read_int16(tmp_path / "b.wav"), gt.enhance(noisy(), RATE))
+
+
+def test_bad_samples_in_a_stream_are_read_as_zero_and_counted(tmp_path):
+    audio = (noisy() / 32768).astype("<f4")
+    audio[[5000, 5001]] = np.nan, np.inf
+    with pytest.warns(AudioWarning, match="2 samples"):
+        through_fifo(tmp_path, audio.tobytes(), tmp_path / "b.raw", raw=Raw("f32le", RATE))
+    audio[[5000, 5001]] = 0
+    np.testing.assert_allclose(np.fromfile(tmp_path / "b.raw", "<f4"), gt.enhance(audio, RATE), atol=1e-5)
+
+
+def test_stream_that_ends_inside_a_sample_warns(tmp_path):
+    with pytest.warns(AudioWarning, match="cut off"):
+        through_fifo(tmp_path, noisy().tobytes()[:-1], tmp_path / "b.flac", raw=Raw(rate=RATE))
+    assert soundfile.info(tmp_path / "b.flac").frames == RATE - 1
+
+
+@pytest.mark.parametrize(("raw", "message"), [(None, "--raw and --rate"), (Raw(), "--rate")])
+def test_stream_without_header_or_rate_is_refused(tmp_path, raw, message):
+    with pytest.raises(gt.GaintablesError, match=message):
+        through_fifo(tmp_path, bytes(99), tmp_path / "b.wav", raw=raw)
+    assert not (tmp_path / "b.wav").exists()
+
+
+def test_closed_pipe_ends_quietly(tmp_path):
+    with start("enhance", write(tmp_path / "a.wav", noisy(20 * RATE)), "-") as process:
+        assert process.stdout.read(4) == b"RIFF"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
