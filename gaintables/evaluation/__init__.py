@@ -1,1 +1,7 @@
 """Scoring enhancement systems on speech whose clean version is known."""
+
+from gaintables.evaluation.oracles import Oracle
+from gaintables.evaluation.results import Results
+from gaintables.evaluation.scoring import evaluate
+
+__all__ = ["Oracle", "Results", "evaluate"]

@@ -8,7 +8,7 @@ from gaintables.errors import GaintablesError
 
 FRAME_SECONDS = 0.032
 SEGMENT_LIMITS_DB = (-10.0, 35.0)  # without them, pauses and perfect frames would decide the mean
-SI_SDR_LIMIT_DB = 150.0  # beyond float32's precision; keeps the score of a perfect copy finite
+LIMIT_DB = 150.0  # beyond float32's precision; keeps the score of a perfect copy finite
 
 
 def comparable(clean: ArrayLike, estimate: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +42,7 @@ def si_sdr(clean: ArrayLike, estimate: ArrayLike) -> float:
     target = clean * (clean @ estimate) / (clean @ clean)
     with np.errstate(divide="ignore"):
         ratio_db = 10 * np.log10(np.sum(target**2) / np.sum((estimate - target) ** 2))
-    return float(np.clip(ratio_db, -SI_SDR_LIMIT_DB, SI_SDR_LIMIT_DB))
+    return float(np.clip(ratio_db, -LIMIT_DB, LIMIT_DB))
 
 
 def segmental_snr(clean: ArrayLike, estimate: ArrayLike, rate: int) -> float:

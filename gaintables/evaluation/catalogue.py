@@ -1,0 +1,45 @@
+"""The measures that an evaluation can be asked for by name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gaintables.evaluation import measures, perceptual, spectral
+from gaintables.evaluation.trials import Output, Recording
+
+
+class Measure(NamedTuple):
+    title: str
+    score: Callable[[Recording, Output], float]
+    decimals: int
+    sign: int = 1  # -1 where lower is better
+    package: str | None = None  # what it needs from the 'evaluate' extra
+
+
+def _of_audio(measure: Callable[..., float]) -> Callable[[Recording, Output], float]:
+    return lambda recording, output: measure(recording.clean, output.audio, recording.rate)
+
+
+def _si_sdr(recording: Recording, output: Output) -> float:
+    return measures.si_sdr(recording.clean, output.audio)
+
+
+def _phase_deviation(recording: Recording, output: Output) -> float:
+    return spectral.phase_deviation(recording.clean, output.audio, recording.noisy, recording.rate)
+
+
+def _polarity(recording: Recording, output: Output) -> float:
+    """A DCT system is scored on the signs that it chose (Shi et al. Fig. 5), any other on its audio."""
+    if output.dct_coefficients is None:
+        return spectral.polarity_accuracy(recording.clean, output.audio, recording.rate)
+    return spectral.coefficient_polarity_accuracy(*output.dct_coefficients())
+
+
+MEASURES = {
+    "pesq": Measure("PESQ", _of_audio(perceptual.pesq), 3, package="pesq"),
+    "stoi": Measure("STOI", _of_audio(perceptual.stoi), 3, package="pystoi"),
+    "segsnr": Measure("Segmental SNR, dB", _of_audio(measures.segmental_snr), 2),
+    "si-sdr": Measure("SI-SDR, dB", _si_sdr, 2),
+    "phase-deviation": Measure("Phase deviation", _phase_deviation, 3, sign=-1),
+    "d-magn": Measure("D_magn, dB", _of_audio(spectral.magnitude_distortion), 2, sign=-1),
+    "polarity": Measure("Polarity accuracy, %", _polarity, 1),
+}

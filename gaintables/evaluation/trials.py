@@ -1,0 +1,207 @@
+"""What is scored: speech to be mixed with noise, or pairs of clean and noisy files.
+
+A trial holds paths and reads its audio only in the worker that scores it.
+"""
+
+import os
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gaintables.errors import GaintablesError
+from gaintables.evaluation.mixing import SnrOver, mix, resample
+from gaintables.files import find_audio, read_audio
+from gaintables.streams import HIGHEST_RATE, LOWEST_RATE
+
+PathLike = str | os.PathLike[str]
+Source = PathLike | Iterable[PathLike]  # a folder, a file, or several of either
+
+SNR_LIMIT_DB = 100  # beyond it float32 cannot hold both the speech and the noise
+LONGEST_LEAD_IN = 60  # seconds
+
+
+class Recording(NamedTuple):
+    clean: np.ndarray
+    noisy: np.ndarray
+    rate: int
+
+
+class Output(NamedTuple):
+    """What a system made of a recording."""
+
+    audio: np.ndarray
+    # Of a DCT system: gives the clean coefficients and their estimates, before synthesis.
+    dct_coefficients: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
+
+
+class File(NamedTuple):
+    name: str  # as reported: the path below the folder that all files of its kind share
+    path: Path
+
+
+@dataclass(frozen=True)
+class Mixture:
+    speech: File
+    noise: File
+    snr_db: float
+    seed: int
+    snr_over: SnrOver
+    lead_in: float
+    rate: int | None  # None keeps the speech file's
+
+    def __str__(self) -> str:
+        return f"{self.speech.name} with {self.noise.name} at {self.snr_db:g} dB"
+
+    def labels(self) -> dict[str, str | float]:
+        return {"speech": self.speech.name, "noise": self.noise.name, "snr_db": self.snr_db}
+
+    def load(self) -> Recording:
+        speech, file_rate = _read_mono(self.speech.path)
+        rate = self.rate or file_rate
+        speech = resample(speech, file_rate, rate)
+        noise = _read_noise(self.noise.path, self.noise.path.stat().st_mtime_ns, rate)
+        # Seeded by name: the excerpt is the same at every SNR, and whatever else the corpus holds.
+        names = [zlib.crc32(os.fsencode(file.path.name)) for file in (self.speech, self.noise)]
+        rng = np.random.default_rng([self.seed, *names])
+        clean, noisy = mix(
+            speech, noise, rate, self.snr_db, rng, snr_over=self.snr_over, lead_in=self.lead_in
+        )
+        return Recording(clean, noisy, rate)
+
+
+@dataclass(frozen=True)
+class Pair:
+    clean: File
+    noisy: File
+
+    def __str__(self) -> str:
+        return self.noisy.name
+
+    def labels(self) -> dict[str, str | float]:
+        return {"clean": self.clean.name, "noisy": self.noisy.name}
+
+    def load(self) -> Recording:
+        (clean, clean_rate), (noisy, rate) = _read_mono(self.clean.path), _read_mono(self.noisy.path)
+        if (len(clean), clean_rate) != (len(noisy), rate):
+            raise GaintablesError(
+                f"it has {len(noisy)} samples at {rate} Hz, and the clean {self.clean.name} has {len(clean)} "
+                f"at {clean_rate} Hz; a pair must match sample for sample"
+            )
+        return Recording(clean, noisy, rate)
+
+
+Trial = Mixture | Pair
+
+
+def mixtures(
+    speech: Source,
+    noise: Source,
+    snrs: Sequence[float] = (0, 5, 10, 15),
+    *,
+    utterances: int | None = None,
+    seed: int = 0,
+    snr_over: SnrOver = "active",
+    lead_in: float = 0.0,
+    rate: int | None = None,
+) -> list[Mixture]:
+    """Every noise at every SNR with all the speech files, or with `utterances` of them, dealt in turn."""
+    snrs = list(dict.fromkeys(float(snr) for snr in np.atleast_1d(snrs)))
+    if not snrs or not all(abs(snr) <= SNR_LIMIT_DB for snr in snrs):
+        raise GaintablesError(f"give one or more SNRs within ±{SNR_LIMIT_DB} dB, not {snrs}")
+    if snr_over not in ("active", "whole"):
+        raise GaintablesError(f"the SNR is over 'active' speech or the 'whole' file, not {snr_over!r}")
+    if not 0 <= lead_in <= LONGEST_LEAD_IN:
+        raise GaintablesError(f"the lead-in must be 0 to {LONGEST_LEAD_IN} seconds, not {lead_in}")
+    if rate is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise GaintablesError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}")
+    if seed < 0:
+        raise GaintablesError(f"the seed must be 0 or more, not {seed}")
+    if utterances is not None and utterances < 1:
+        raise GaintablesError(f"each noise and SNR needs at least 1 utterance, not {utterances}")
+
+    speeches, noises = _files(speech), _files(noise)
+    hand = min(utterances or len(speeches), len(speeches))
+    deck = cycle([speeches[index] for index in np.random.default_rng(seed).permutation(len(speeches))])
+    return [
+        Mixture(speech_file, noise_file, snr, seed, snr_over, lead_in, rate)
+        for noise_file in noises
+        for snr in snrs
+        for speech_file in sorted(islice(deck, hand))
+    ]
+
+
+def pairs(clean: Source, noisy: Source) -> tuple[list[Pair], dict[str, str]]:
+    """The noisy files with their clean ones, and for each file that is left over, the reason."""
+    cleans, noisies = _files(clean), _files(noisy)
+    clean_paths = {file.path for file in cleans}  # a corpus may keep clean/ inside its noisy folder
+    noisies = [file for file in noisies if file.path not in clean_paths] or noisies
+    by_stem = defaultdict(list)
+    for file in cleans:
+        by_stem[file.path.stem].append(file)
+
+    matched, left_over = [], {}
+    for file in noisies:
+        namesakes = next((by_stem[stem] for stem in _stems(file.path.stem) if stem in by_stem), [])
+        if len(namesakes) > 1:
+            folder = Path(file.name).parent.parts
+            namesakes = [each for each in namesakes if _ends_with(folder, Path(each.name).parent.parts)]
+        if len(namesakes) == 1:
+            matched.append(Pair(namesakes[0], file))
+        else:
+            left_over[file.name] = "not exactly one clean file has its name"
+    if not matched:
+        raise GaintablesError(
+            f"no noisy file matches one clean file by name (such as {noisies[0].name} and {cleans[0].name}); "
+            "for a.wav, call the noisy file a.wav or a_anything.wav"
+        )
+    unused = set(cleans) - {pair.clean for pair in matched}
+    return matched, left_over | {file.name: "no noisy file has its name" for file in sorted(unused)}
+
+
+def _stems(stem: str) -> list[str]:
+    """sp01_car_sn5, sp01_car, sp01."""
+    return [stem[: end.start()] for end in re.finditer(r"[-_. ]|$", stem)][::-1]
+
+
+def _ends_with(parts: tuple[str, ...], ending: tuple[str, ...]) -> bool:
+    return parts[-len(ending) :] == ending
+
+
+def _files(source: Source) -> list[File]:
+    found: set[Path] = set()
+    for given in [source] if isinstance(source, str | os.PathLike) else source:
+        path = Path(given).absolute()  # workers have a working folder of their own
+        if not path.exists():
+            raise GaintablesError(f"{given} does not exist; name a folder of audio files, or a file")
+        inside = find_audio(path) if path.is_dir() else [path]
+        if not inside:
+            raise GaintablesError(f"{given} holds no audio files; name a folder that does")
+        found.update(inside)
+    if not found:
+        raise GaintablesError("the list of files is empty; name a folder of audio files, or a file")
+    root = os.path.commonpath([path.parent for path in found])
+    return [File(path.relative_to(root).as_posix(), path) for path in sorted(found)]
+
+
+def _read_mono(path: Path) -> tuple[np.ndarray, int]:
+    audio, rate = read_audio(path)
+    if len(audio) == 0 or not np.isfinite(audio).all():
+        raise GaintablesError(f"{path.name} is empty or holds NaN or infinity; repair it or leave it out")
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise GaintablesError(
+            f"{path.name} is at {rate} Hz; resample it to {LOWEST_RATE} to {HIGHEST_RATE} Hz"
+        )
+    return (audio.mean(axis=1) if audio.ndim == 2 else audio), rate
+
+
+@lru_cache(maxsize=1)  # trials come noise by noise, and a noise may be an hour long
+def _read_noise(path: Path, modified: int, rate: int) -> np.ndarray:
+    return resample(*_read_mono(path), rate)
