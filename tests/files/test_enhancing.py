@@ -6,7 +6,6 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
-from gaintables.methods import METHODS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +13,7 @@ import gaintables as gt
 from gaintables.files import read_audio, writing
 from gaintables.files.formats import BITS, BLOCK_SAMPLES, for_encoding
 from gaintables.files.pcm import wav_header
+from gaintables.methods import METHODS
 from tests.files.support import RATE, agreement_db, assert_within_a_step, names, noisy, read_int16, write
 
 pytestmark = pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning")
