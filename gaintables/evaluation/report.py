@@ -98,8 +98,11 @@ def save_plot(results: "Results", path: PathLike) -> None:
         for height, system in enumerate(systems):
             if row := summary.rows.get(system):
                 axes.errorbar(row.improvement, height, xerr=row.interval, fmt="o", color="#0072B2", capsize=3)
-                axes.text(1.02, height, row.group, transform=axes.get_yaxis_transform(), va="center")
+                end = row.improvement + np.nan_to_num(row.interval)
+                axes.annotate(row.group, (end, height), (6, 0), textcoords="offset points", va="center")
         axes.axvline(0, color="0.4", linewidth=0.8)
+        left, right = axes.get_xlim()
+        axes.set_xlim(left, right + 0.15 * (right - left))  # room for the letters
         axes.set_title(_title(results, measure), fontsize="medium")
         axes.set_ylim(len(systems) - 0.5, -0.5)
         # repr spells out what a font cannot draw, and SVG cannot hold.

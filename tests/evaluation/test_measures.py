@@ -64,7 +64,7 @@ def test_phase_deviation_of_known_phases():
 
 @pytest.mark.filterwarnings("ignore:This window is not suitable")
 def test_phase_deviation_against_scipys_transform(speech):
-    clean = speech[RATE : 3 * RATE].astype(float)
+    clean = speech[RATE : 3 * RATE] + 1e-4 * WHITE[::-1]  # digital silence has no phase to compare
     signals = clean, clean + 0.003 * OTHER, clean + 0.01 * WHITE
     window = chebwin(512, 25)
     x, x_hat, y = np.angle(
