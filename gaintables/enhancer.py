@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.methods import as_method
-from gaintables.runtime import loop
 from gaintables.runtime.classic import forget_speech
-from gaintables.runtime.compiling import specialise
 from gaintables.runtime.framing import clear_framing
+from gaintables.runtime.loop import compiled_process
 from gaintables.runtime.samples import ENCODINGS
 from gaintables.signals import (
     Audio,
@@ -29,8 +27,6 @@ from gaintables.streams import new_stream
 
 __all__ = ["Enhancer", "enhance", "first_bad_sample"]
 
-_BYTE = np.dtype(np.uint8)
-_KERNEL_TYPES = types.Array(types.uint8, 1, "C", readonly=True), types.uint8[::1], *[types.intp] * 3
 _PRIMING_SECONDS = 3  # a fitted model takes this long to be sure that a sound is noise
 _THREADED_SAMPLES = 200_000  # below this, starting threads costs more than it saves
 
@@ -59,7 +55,7 @@ class Enhancer:
         self.rate, self.channels = rate, int(channels)
         self.latency = len(stream.framing.synthesis_window) - 1
         self._expect(np.zeros((0, self.channels), np.float32), np.dtype(np.float32))
-        self._kernel = specialise(loop.process, stream._numba_type_, *_KERNEL_TYPES)
+        self._kernel = compiled_process()
         if noise is not None:
             self._learn(packed(as_noise(noise, self.channels)))
         self._start = stream.memory.copy(), stream.frames_heard.copy()
@@ -78,9 +74,9 @@ class Enhancer:
     def process(self, block: Any, out: Audio | None = None) -> Audio:
         """The next samples, in the shape and type of `block`. `out`, which may be `block`, receives them."""
         # A block like the last one goes straight to the kernel: the full checks would double a call's cost.
-        if type(block) is np.ndarray and block.dtype is self._dtype and block.shape == self._shape:
+        if type(block) is np.ndarray and block.dtype == self._dtype and block.shape == self._shape:
             target = np.empty(self._shape, self._dtype) if out is None else out
-            fits = type(target) is np.ndarray and target.dtype is self._dtype and target.shape == self._shape
+            fits = type(target) is np.ndarray and target.dtype == self._dtype and target.shape == self._shape
             if fits and target.flags.carray and block.flags.c_contiguous and self._run(block, target):
                 return target
 
@@ -121,13 +117,12 @@ class Enhancer:
         self._encoding = ENCODINGS[block.dtype]
 
     def _run(self, block: Audio, out: Audio) -> bool:
-        source, target = block.ravel().view(_BYTE), out.ravel().view(_BYTE)
-        return self._kernel(self._stream, source, target, len(block), self.channels, self._encoding)
+        return self._kernel(self._stream, block, out, len(block), self.channels, self._encoding)
 
     def _run_columns(self, audio: Audio, late: Audio, columns: slice) -> None:
         """Enhance some channels of a whole signal where they lie, and flush."""
         self.process(audio[:0, columns])
-        source, target = (array.ravel()[columns.start :].view(_BYTE) for array in (audio, late))
+        source, target = (array.ravel()[columns.start :] for array in (audio, late))
         self._kernel(self._stream, source, target, *audio.shape, self._encoding)
         late[len(audio) :, columns] = self.flush()
 

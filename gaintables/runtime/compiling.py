@@ -9,7 +9,6 @@ from typing import Any
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.compiler_lock import global_compiler_lock
 
 # Without numba's runtime (_nrt) code cannot allocate, and spends nothing on reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -51,13 +50,9 @@ def summing(function: Callable[..., Any]) -> Any:
     return njit(fastmath={"reassoc"}, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def specialise(dispatcher: Any, *argument_types: Any) -> Any:
-    """Compile now, and never again: later arguments are converted to these types or refused."""
-    with global_compiler_lock:
-        if not dispatcher.signatures:
-            dispatcher.compile(argument_types)
-            dispatcher.disable_compile()
-    return dispatcher
+def entry_point(dispatcher: Any, *argument_types: Any) -> Callable[..., Any]:
+    """Compile now, and return the bare function. It checks no types, which saves microseconds: callers must."""
+    return dispatcher.compile(argument_types)
 
 
 @contextmanager

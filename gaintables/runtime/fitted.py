@@ -17,6 +17,7 @@ from gaintables.runtime.lanes import (
     Lanes,
     bits_of,
     from_bits,
+    keep_loops_rolled,
     largest,
     load,
     load_quads,
@@ -48,30 +49,33 @@ class Fitted(Struct):
 
 
 @inlined
-def _locate_on(weights: Floats, axis: int, statistic: Lanes) -> tuple[Lanes, Lanes]:
-    scale, offset, last = weights[np.uintp(axis)], weights[np.uintp(axis + 1)], weights[np.uintp(axis + 2)]
-    place = min(max(statistic * scale + offset, 0), last)
-    cell = truncate(place)
-    return cell, place - to_float(cell)
+def read_table(weights: Floats, table: int) -> Any:
+    """The x axis, the y axis, the words in a row of cells and the first cell's position."""
+    header = weights[np.uintp(table) :]
+    x_axis, y_axis = (header[0], header[1], header[2]), (header[3], header[4], header[5])
+    return x_axis, y_axis, np.int32(header[6]), table + TABLE_HEADER
 
 
 @inlined
-def locate(weights: Floats, table: int, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def locate(table: Any, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The position of a table's cell among the weights, and the fractions (u, v) of it."""
-    row, u = _locate_on(weights, table, x)
-    column, v = _locate_on(weights, table + 3, y)
-    return row * np.int32(weights[np.uintp(table + 6)]) + (column << 2) + (table + TABLE_HEADER), u, v
+    (x_scale, x_offset, x_last), (y_scale, y_offset, y_last), row_words, start = table
+    x, y = min(max(x * x_scale + x_offset, 0), x_last), min(max(y * y_scale + y_offset, 0), y_last)
+    row, column = truncate(x), truncate(y)
+    return row * row_words + (column << 2) + start, x - to_float(row), y - to_float(column)
 
 
 @inlined
 def _sum_tables(fitted: Fitted, memory: Floats, step: Any) -> None:
     """In two passes, as in the lookup kernel."""
+    keep_loops_rolled()
     rule, out, width, _, _, first, end = step
     weights, located, at = fitted.weights, fitted.located, 0
     for part in range(first, end):
-        x, y, table = read_part(fitted, part)
+        x, y, start = read_part(fitted, part)
+        table = read_table(weights, start)
         for k in range(0, width, WIDTH):
-            position, u, v = locate(weights, table, load(memory, x + k), load(memory, y + k))
+            position, u, v = locate(table, load(memory, x + k), load(memory, y + k))
             store(located, at, from_bits(position))
             store(located, at + WIDTH, u)
             store(located, at + 2 * WIDTH, v)
@@ -91,23 +95,26 @@ def _sum_tables(fitted: Fitted, memory: Floats, step: Any) -> None:
 @inlined
 def _mix(fitted: Fitted, memory: Floats, step: Any) -> None:
     """A banded matrix product; four sums hide the latency of an addition."""
+    keep_loops_rolled()
     _, out, _, a, _, first, end = step
     weights = fitted.weights
     for part in range(first, end):
         start, count, at = read_part(fitted, part)
+        i, stop = a + start, a + start + count
         s0 = s1 = s2 = s3 = repeat(0)
-        for i in range(a + start, a + start + count, 4):
+        while i < stop:
             s0 = s0 + load(weights, at) * memory[np.uintp(i)]
             s1 = s1 + load(weights, at + WIDTH) * memory[np.uintp(i + 1)]
             s2 = s2 + load(weights, at + 2 * WIDTH) * memory[np.uintp(i + 2)]
             s3 = s3 + load(weights, at + 3 * WIDTH) * memory[np.uintp(i + 3)]
-            at += 4 * WIDTH
+            i, at = i + 4, at + 4 * WIDTH
         store(memory, out + (part - first) * WIDTH, (s0 + s1) + (s2 + s3))
 
 
 @inlined
 def peak_of(memory: Floats, start: int, count: int) -> int:
     """Where the largest of `count` values lies, counted from `start`."""
+    keep_loops_rolled()
     top = load(memory, start)
     for k in range(WIDTH, count, WIDTH):
         top = max(top, load(memory, start + k))
@@ -132,13 +139,14 @@ def read_step(fitted: Fitted, index: int) -> Any:
 
 
 @inlined
-def read_part(fitted: Fitted, index: int) -> tuple[int, int, int]:
+def read_part(fitted: Fitted, index: int) -> Any:
     row = fitted.parts[np.uintp(index)]
-    return int(row[0]), int(row[1]), int(row[2])
+    return np.intp(row[0]), np.intp(row[1]), np.intp(row[2])
 
 
 @inlined
 def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None:
+    keep_loops_rolled()
     rule, out, width, a, b, first, _ = step
     if rule <= PROBABILITY:
         _sum_tables(fitted, memory, step)
@@ -180,6 +188,7 @@ def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None
 
 @compiled
 def fitted_gain(fitted: Fitted, memory: Floats, frames_heard: float, power: Floats, gain: Floats) -> None:
+    keep_loops_rolled()
     bins = fitted.bins
     known = min(bins, len(power))
     floor = mean(power[:known]) * _POWER_FLOOR

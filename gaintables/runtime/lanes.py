@@ -275,3 +275,13 @@ def load_quads(_: Any, array: Any, index: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(lanes, 4)(array, index), emit
+
+
+@intrinsic
+def keep_loops_rolled(_: Any) -> Any:
+    """For the calling function: unrolling a loop of a few vectors costs more time than it saves."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.none(), emit

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Cells
-from gaintables.runtime.compiling import compiled, inlined, specialise
+from gaintables.runtime.compiling import compiled, inlined, entry_point
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
 from gaintables.runtime.lanes import WIDTH, Floats
 
@@ -25,7 +25,7 @@ def lookup(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> Any:
     Two numbers give a number. Two arrays of one shape fill `out`. An SNR beyond the grid reads
     as the grid's edge, and NaN or a negative one as its lower edge. Nothing is allocated.
     """
-    if not (isinstance(cells, np.ndarray) and cells.dtype == np.int32 and cells.ndim == 1):
+    if not (isinstance(cells, np.ndarray) and cells.dtype == np.int32 and cells.strides == (4,)):
         raise GaintablesError("lookup's first argument is a table's `cells`")
     return _look_up(cells, xi, gamma, out)[0]
 
@@ -65,11 +65,11 @@ def _fill(cells: Cells, xi: Floats, gamma: Floats, out: Floats) -> bool:
 @cache
 def _compiled_fill() -> Any:
     cells, snrs = (types.Array(dtype, 1, "C", readonly=True) for dtype in (types.int32, types.float32))
-    return specialise(_fill, cells, snrs, snrs, types.float32[::1])
+    return entry_point(_fill, cells, snrs, snrs, types.float32[::1])
 
 
 def _is_plain(array: Any) -> bool:
-    return type(array) is np.ndarray and array.dtype is _FLOAT32 and array.strides == (4,)
+    return type(array) is np.ndarray and array.dtype == _FLOAT32 and array.strides == (4,)
 
 
 def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:

@@ -1,14 +1,18 @@
 """The frame loop: one compiled call takes a block from samples to samples."""
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
 import numpy as np
+from numba import types
 
 from gaintables.runtime import samples
 from gaintables.runtime.arrays import copy, fill, mean
 from gaintables.runtime.classic import Classic, classic_gain
-from gaintables.runtime.compiling import compiled, inlined
+from gaintables.runtime.compiling import compiled, entry_point, inlined
 from gaintables.runtime.fitted import Fitted, fitted_gain
 from gaintables.runtime.framing import Framing, analyse, synthesise
-from gaintables.runtime.samples import Bytes
 from gaintables.runtime.shaping import TINY_POWER, add_power, apply_gain, compensate_phase
 from gaintables.runtime.structs import Matrix, Struct, Vector
 
@@ -34,12 +38,19 @@ class Stream(Struct):
     gain: Vector
 
 
-@compiled
-def process(stream: Stream, source: Bytes, target: Bytes, length: int, stride: int, encoding: int) -> bool:
-    """Enhance `length` samples of each channel, which lie `stride` samples apart in `source` and `target`.
+@cache
+def compiled_process() -> Callable[..., bool]:
+    """`_process`, for contiguous arrays."""
+    return entry_point(_process, Stream._numba_type_, *[samples.ANY_ARRAY] * 2, *[types.intp] * 3)
 
-    False, with nothing done, if writing the target would overwrite samples that are still to be read.
+
+@compiled
+def _process(stream: Stream, block: Any, out: Any, length: int, stride: int, encoding: int) -> bool:
+    """Enhance `length` samples of each channel, which lie `stride` samples apart in `block` and `out`.
+
+    False, with nothing done, if writing `out` would overwrite samples that are still to be read.
     """
+    source, target = samples.bytes_of(block), samples.bytes_of(out)
     if 0 < np.intp(target.ctypes.data) - np.intp(source.ctypes.data) < len(source):
         return False
     framing = stream.framing

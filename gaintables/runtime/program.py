@@ -11,7 +11,9 @@ Each statistic is a vector over bins or bands, made by one rule from the statist
     peak          the input's largest value, in every place
     pattern       the row of the weights at the input's largest value
 
-"power" is the frame's spectrum. A statistic that is named before its turn has the previous frame's value.
+"power" is the frame's spectrum. A statistic that is named before its turn has the previous frame's value, and
+one that is wider than its reader is read from its start. The last three are the results: "speech", the
+probability that the frame holds speech, and "gain" and "upper_gain", for the lower bins and for the rest.
 """
 
 from collections.abc import Sequence
@@ -47,24 +49,26 @@ class Statistic:
 
 def _fits(statistic: Statistic, widths: dict[str, int]) -> bool:
     """Whether its inputs and weights have the sizes that its step reads: the steps check nothing."""
-    width, inputs = statistic.width, [widths.get(name) for name in statistic.inputs]
+    width, inputs = statistic.width, [widths.get(name, 0) for name in statistic.inputs]
     shapes = [array.shape for array in statistic.weights]
-    if not (statistic.span[0] < statistic.span[1] and all(np.isfinite(a).all() for a in statistic.weights)):
+    finite = all(np.isfinite(array).all() for array in (statistic.span, *statistic.weights))
+    if not (finite and all(inputs) and statistic.span[0] < statistic.span[1]):
         return False
     match statistic.rule:
         case "constant":
             return not inputs and shapes == [(width,)]
-        case "tables" | "probability":
-            grids = all(len(shape) == 2 and 1 < min(shape) <= max(shape) <= _MOST_NODES for shape in shapes)
-            wide_enough = all((size or 0) >= width for size in inputs) and "power" not in statistic.inputs
-            return grids and wide_enough and 0 < len(inputs) == 2 * len(shapes)
         case "mix" | "pattern":
             return len(inputs) == 1 and shapes == [(inputs[0], width)]
         case "peak":
-            return len(inputs) == 1 and inputs[0] is not None and not shapes
+            return len(inputs) == 1 and not shapes
+        case "tables" | "probability":
+            grids = all(len(shape) == 2 and 1 < min(shape) <= max(shape) <= _MOST_NODES for shape in shapes)
+            operands = 2 * len(shapes) if grids and "power" not in statistic.inputs else 0
         case "log2" | "exp2":
-            return inputs == [width] and not shapes
-    return statistic.rule in RULES and inputs == [width, width] and not shapes
+            operands = 0 if shapes else 1
+        case _:
+            operands = 2 if statistic.rule in RULES and not shapes else 0
+    return 0 < len(inputs) == operands and min(inputs) >= width
 
 
 def _check(statistics: Sequence[Statistic], bins: int) -> None:
@@ -78,9 +82,10 @@ def _check(statistics: Sequence[Statistic], bins: int) -> None:
             raise GaintablesError(
                 f"the statistic {statistic.name!r} does not fit its rule: fit the model again"
             )
-    probabilities = {statistic.name for statistic in statistics if statistic.rule == "probability"}
-    if not ({"gain", "speech"} <= probabilities and widths["gain"] == bins):
-        raise GaintablesError("a model needs the probabilities 'speech' and, for each bin, 'gain'")
+    last = [(statistic.name, statistic.rule) for statistic in statistics[-3:]]
+    expected = [("speech", "probability"), ("gain", "probability"), ("upper_gain", "mix")]
+    if last != expected or widths["gain"] + widths["upper_gain"] != bins:
+        raise GaintablesError("a model ends with speech, and then gain and upper_gain, which cover the bins")
 
 
 class Program:
