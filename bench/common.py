@@ -20,6 +20,16 @@ def parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def experiment_parser(description: str, utterances: int) -> argparse.ArgumentParser:
+    arguments = parser(description)
+    arguments.add_argument("--speech", type=Path, help="a folder of clean speech to use instead")
+    arguments.add_argument("--noise", type=Path, help="a folder of noise to use instead")
+    arguments.add_argument(
+        "--utterances", type=int, default=utterances, help="for each noise and SNR (default: %(default)s)"
+    )
+    return arguments
+
+
 def score(options: argparse.Namespace, *args, **kwargs) -> Results:
     """`evaluate` on the cores asked for, with whatever it could not score on standard error."""
     results = evaluate(*args, executor=get_reusable_executor(options.jobs), **kwargs)

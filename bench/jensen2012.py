@@ -15,7 +15,7 @@ import soundfile
 from scipy.signal import butter, sosfilt
 
 from bench import corpus
-from bench.common import difference, parser, print_table, score
+from bench.common import difference, experiment_parser, print_table, score
 from gaintables.evaluation import Oracle, Results
 from gaintables.evaluation.oracles import ORACLES
 from gaintables.evaluation.trials import Trial
@@ -80,14 +80,7 @@ def costs(trial: Trial) -> list[float]:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument(
-        "--speech", type=Path, help="a folder of clean speech, to mix at 8 kHz (default: NOIZEUS)"
-    )
-    arguments.add_argument(
-        "--noise", type=Path, help="a folder of noise (default: NOIZEUS car and street, and white)"
-    )
-    arguments.add_argument("--utterances", type=int, default=30, help="for each noise and SNR (default: 30)")
+    arguments = experiment_parser(__doc__, utterances=30)
     options = arguments.parse_args()
     if options.speech and not options.noise:
         arguments.error("--speech needs --noise")

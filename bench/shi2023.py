@@ -5,10 +5,9 @@ python -m bench.shi2023 --speech TSP --noise RSG-10 --utterances 40
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 from bench import corpus
-from bench.common import difference, parser, print_table, score
+from bench.common import difference, experiment_parser, print_table, score
 from gaintables.evaluation import Results
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.methods import METHODS
@@ -79,16 +78,7 @@ def print_by_snr(title: str, results: Results, measure: str) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument(
-        "--speech", type=Path, help="a folder of clean speech (default: the scoring speakers)"
-    )
-    arguments.add_argument(
-        "--noise", type=Path, help="a folder of noise (default: the paper's kinds of NOISEX)"
-    )
-    arguments.add_argument("--utterances", type=int, default=2, help="for each noise and SNR (default: 2)")
-    options = arguments.parse_args()
-
+    options = experiment_parser(__doc__, utterances=2).parse_args()
     with_true_noise = [f"{name}+oracle-noise" for name in TABLE_2]
     results = score(
         options,

@@ -11,16 +11,16 @@ from gaintables.errors import GaintablesError, import_extra
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.results import Problem, Results
 from gaintables.evaluation.systems import System, labelled_systems
-from gaintables.evaluation.trials import Source, Trial, mixtures, pairs
+from gaintables.evaluation.trials import Paths, Trial, mixtures, pairs
 from gaintables.jobs import run_jobs
 
 
 def evaluate(
     methods: Any,
-    clean: Source,
+    clean: Paths,
     *,
-    noise: Source | None = None,
-    noisy: Source | None = None,
+    noise: Paths | None = None,
+    noisy: Paths | None = None,
     snrs: Sequence[float] | None = None,
     utterances: int | None = None,
     snr_over: str | None = None,

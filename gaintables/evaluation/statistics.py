@@ -1,5 +1,6 @@
 """Intervals and significance for systems that were all scored on the same files."""
 
+from functools import cache
 from string import ascii_lowercase
 
 import numpy as np
@@ -23,15 +24,20 @@ def honest_difference(scores: np.ndarray) -> float:
     Files are blocks, so the error is what is left after the files' and the systems' means. A one-way test
     would count the spread between easy and hard files as error, and miss most real differences.
     """
-    from scipy.stats import studentized_range
-
     files, systems = scores.shape
     if files < 2 or systems < 2:
         return np.nan
     residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
     freedom = (files - 1) * (systems - 1)
     standard_error = np.sqrt(np.sum(residuals**2) / freedom / files)
-    return float(studentized_range.ppf(CONFIDENCE, systems, freedom) * standard_error)
+    return float(_critical_range(systems, freedom) * standard_error)
+
+
+@cache  # SciPy finds it by numerical integration, slowly
+def _critical_range(systems: int, freedom: int) -> float:
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(CONFIDENCE, systems, freedom))
 
 
 def group_letters(merits: np.ndarray, difference: float) -> list[str]:

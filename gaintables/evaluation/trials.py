@@ -18,11 +18,14 @@ import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.mixing import SnrOver, mix, resample
-from gaintables.files import find_audio, read_audio
+from gaintables.files import find_audio
+from gaintables.files.formats import as_float
+from gaintables.files.reading import open_source, shortfall
+from gaintables.signals import refuse_bad_samples
 from gaintables.streams import HIGHEST_RATE, LOWEST_RATE
 
 PathLike = str | os.PathLike[str]
-Source = PathLike | Iterable[PathLike]  # a folder, a file, or several of either
+Paths = PathLike | Iterable[PathLike]  # a folder, a file, or several of either
 
 SNR_LIMIT_DB = 100  # beyond it float32 cannot hold both the speech and the noise
 LONGEST_LEAD_IN = 60  # seconds
@@ -102,8 +105,8 @@ Trial = Mixture | Pair
 
 
 def mixtures(
-    speech: Source,
-    noise: Source,
+    speech: Paths,
+    noise: Paths,
     snrs: Sequence[float] = (0, 5, 10, 15),
     *,
     utterances: int | None = None,
@@ -138,7 +141,7 @@ def mixtures(
     ]
 
 
-def pairs(clean: Source, noisy: Source) -> tuple[list[Pair], dict[str, str]]:
+def pairs(clean: Paths, noisy: Paths) -> tuple[list[Pair], dict[str, str]]:
     """The noisy files with their clean ones, and for each file that is left over, the reason."""
     cleans, noisies = _files(clean), _files(noisy)
     clean_paths = {file.path for file in cleans}  # a corpus may keep clean/ inside its noisy folder
@@ -151,8 +154,7 @@ def pairs(clean: Source, noisy: Source) -> tuple[list[Pair], dict[str, str]]:
     for file in noisies:
         namesakes = next((by_stem[stem] for stem in _stems(file.path.stem) if stem in by_stem), [])
         if len(namesakes) > 1:
-            folder = Path(file.name).parent.parts
-            namesakes = [each for each in namesakes if _ends_with(folder, Path(each.name).parent.parts)]
+            namesakes = _in_like_folders(file, namesakes)
         if len(namesakes) == 1:
             matched.append(Pair(namesakes[0], file))
         else:
@@ -171,11 +173,16 @@ def _stems(stem: str) -> list[str]:
     return [stem[: end.start()] for end in re.finditer(r"[-_. ]|$", stem)][::-1]
 
 
-def _ends_with(parts: tuple[str, ...], ending: tuple[str, ...]) -> bool:
-    return parts[-len(ending) :] == ending
+def _in_like_folders(noisy: File, namesakes: list[File]) -> list[File]:
+    """For car/ann/1.wav: the clean car/ann/1.wav, or failing that ann/1.wav, or failing that 1.wav."""
+    folders = noisy.path.parent.parts
+    for start in range(len(folders) + 1):
+        if found := [file for file in namesakes if Path(file.name).parent.parts == folders[start:]]:
+            return found
+    return []
 
 
-def _files(source: Source) -> list[File]:
+def _files(source: Paths) -> list[File]:
     found: set[Path] = set()
     for given in [source] if isinstance(source, str | os.PathLike) else source:
         path = Path(given).absolute()  # workers have a working folder of their own
@@ -192,14 +199,15 @@ def _files(source: Source) -> list[File]:
 
 
 def _read_mono(path: Path) -> tuple[np.ndarray, int]:
-    audio, rate = read_audio(path)
-    if len(audio) == 0 or not np.isfinite(audio).all():
-        raise GaintablesError(f"{path.name} is empty or holds NaN or infinity; repair it or leave it out")
-    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise GaintablesError(
-            f"{path.name} is at {rate} Hz; resample it to {LOWEST_RATE} to {HIGHEST_RATE} Hz"
-        )
-    return (audio.mean(axis=1) if audio.ndim == 2 else audio), rate
+    with open_source(path) as source:
+        if not LOWEST_RATE <= source.rate <= HIGHEST_RATE:
+            raise GaintablesError(f"{path.name} is at {source.rate} Hz, which is no audio rate; resample it")
+        blocks = [as_float(block).mean(axis=1) for block in source.blocks]
+    audio = np.concatenate([np.empty(0, np.float32), *blocks])
+    if shortfall(source, len(audio)) or len(audio) == 0:
+        raise GaintablesError(f"{path.name} is cut off or empty; repair it or leave it out")
+    refuse_bad_samples(audio, path.name)
+    return audio, source.rate
 
 
 @lru_cache(maxsize=1)  # trials come noise by noise, and a noise may be an hour long

@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 import soundfile
 
 import gaintables as gt
+from gaintables.cli.cluster import executor_at
 from gaintables.evaluation import Oracle
 from gaintables.evaluation.measures import si_sdr
 from gaintables.methods import METHODS
@@ -114,12 +116,13 @@ def test_bad_pairs_are_reported_and_the_rest_is_scored(evaluate, corpus, speech)
     soundfile.write(noisy / "a_slow.wav", audio, 8000)
     soundfile.write(noisy / "a_nan.wav", audio * np.nan, rate, "FLOAT")
     (noisy / "a_text.wav").write_text("not audio")
+    (noisy / "a_cut.wav").write_bytes((noisy / "a.wav").read_bytes()[:9000])
     (noisy / "c.wav").rename(noisy / "d.wav")
     for folder in (noisy, corpus / "speech"):
         soundfile.write(folder / "brief.wav", speech[8000:11000], rate)
 
     results = evaluate("em-lsa", noise=None, snrs=None, noisy=noisy, measures=["stoi", "si-sdr"])
-    bad = {"a_late.wav", "a_slow.wav", "a_nan.wav", "a_text.wav", "c.wav", "d.wav", "brief.wav"}
+    bad = {"a_late.wav", "a_slow.wav", "a_nan.wav", "a_text.wav", "a_cut.wav", "c.wav", "d.wav", "brief.wav"}
     assert sorted(problem.file for problem in results.problems) == sorted(bad)
     assert (results.summary("stoi").files, results.summary("si-sdr").files) == (3, 4)
 
@@ -177,6 +180,30 @@ def test_names_stay_text_in_the_csv_and_the_plot(evaluate, corpus):
     assert (row["speech"], row["system"]) == ('\'=1+1,"x";@y.wav', "'+$\\frac$ <b>\x1b")
     assert (float(row["snr_db"]), float(row["si-sdr"])) == (-5, results.scores[0, 1, 0])
     assert ElementTree.parse(corpus / "plot.svg").getroot().tag.endswith("svg")
+
+
+def test_a_dask_cluster_that_loses_a_worker_scores_every_file_once(evaluate, corpus):
+    distributed = pytest.importorskip("distributed")
+
+    def dies_once(noisy, rate):
+        try:
+            (corpus / "alive").unlink()
+        except FileNotFoundError:
+            return gt.enhance(noisy, rate, "em-lsa")
+        os._exit(1)
+
+    (corpus / "alive").touch()
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster:
+        with executor_at(cluster.scheduler_address) as executor:
+            results = evaluate(dies_once, executor=executor)
+        arguments = "--clean speech --noise noise --snr 5 -m em-lsa --measure si-sdr --csv s.csv --scheduler"
+        done = command(corpus, *arguments.split(), cluster.scheduler_address)
+    assert not (corpus / "alive").exists()
+    assert done.returncode == 0, done.stderr
+    expected = evaluate("em-lsa").scores
+    np.testing.assert_allclose(results.scores, expected)
+    np.testing.assert_allclose([float(row["si-sdr"]) for row in read_csv(corpus / "s.csv")], expected.ravel())
 
 
 def test_command_prints_writes_and_lists_what_it_could_not_score(corpus):

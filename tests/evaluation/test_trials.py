@@ -31,6 +31,7 @@ def test_folders_decide_between_namesakes(tmp_path):
     clean = touch(tmp_path / "c", "ann/1.wav", "bob/1.wav")
     noisy = touch(tmp_path / "n", "car/ann/1.wav", "bob/1.wav", "1.wav")
     assert matches(clean, noisy) == ({"car/ann/1.wav": "ann/1.wav", "bob/1.wav": "bob/1.wav"}, {"1.wav"})
+    assert matches(clean, noisy / "bob") == ({"1.wav": "bob/1.wav"}, {"ann/1.wav"})
 
 
 def test_clean_folder_may_lie_inside_the_noisy_one(tmp_path):
