@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from gaintables.runtime.lookup import lookup
     from gaintables.stages import Stages
     from gaintables.table.building import build
+    from gaintables.table.exporting import export
     from gaintables.table.loading import load
+    from gaintables.table.verifying import verify
 
 # Each name is imported on first use: enhancing never pays for mpmath, nor `--help` for numba.
 _HOMES = {
@@ -28,10 +30,12 @@ _HOMES = {
     "enhance_folder": "files",
     "evaluate": "evaluation",
     "exact": "estimators",
+    "export": "table.exporting",
     "fit": "fitting",
     "fit_gain": "fitting",
     "load": "table.loading",
     "lookup": "runtime.lookup",
+    "verify": "table.verifying",
 }
 
 __all__ = [
@@ -45,10 +49,12 @@ __all__ = [
     "enhance_folder",
     "evaluate",
     "exact",
+    "export",
     "fit",
     "fit_gain",
     "load",
     "lookup",
+    "verify",
 ]
 
 

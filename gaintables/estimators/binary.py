@@ -1,8 +1,8 @@
 """Binary gains of least magnitude error (Jensen & Hendriks 2012, section IV).
 
 Passing a bin beats scaling it by the floor ε where the continuous MMSE gain g exceeds (1 + ε)/2. g rises
-with ξ and is U-shaped in γ, so the bins to attenuate form one dip, lower(ξ) ≤ γ < upper(ξ), which narrows as ξ
-rises. BG2 attenuates just the dip. BG1 has one threshold: it attenuates everything below `upper`, or nothing.
+with ξ and is U-shaped in γ, so the bins to attenuate form one dip, lower(ξ) ≤ γ < upper(ξ), which narrows as
+ξ rises. BG2 attenuates just the dip. BG1 has one threshold: it attenuates all below `upper`, or nothing.
 """
 
 from dataclasses import dataclass
@@ -35,7 +35,13 @@ class BinaryEstimator:
         return {"estimator": self.continuous.name, "floor": self.floor, **self.continuous.parameters}
 
     def __call__(self, xi: ArrayLike, gamma: ArrayLike) -> np.ndarray:
-        passes = self.continuous(xi, gamma) > self.level
+        return self._decide(self.continuous(xi, gamma) > self.level, xi, gamma)
+
+    def by_mpmath(self, xi: float, gamma: float) -> float:
+        passes = self.continuous.by_mpmath(xi, gamma) > self.level
+        return float(self._decide(np.array(passes), xi, gamma))
+
+    def _decide(self, passes: np.ndarray, xi: ArrayLike, gamma: ArrayLike) -> np.ndarray:
         if self.name == "bg1":
             jump, inside_every_dip = _jump(self)
             passes = (passes & np.greater(gamma, inside_every_dip)) | np.greater_equal(xi, jump)

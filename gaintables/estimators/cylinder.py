@@ -30,4 +30,5 @@ def log_scaled_moment(z: Number, t: Number) -> Number:
 @expanded
 def mean_log(z: Number) -> Number:
     """The mean of log u under exp(−u² − 2zu)."""
-    return mp.diff(lambda t: moment(t, z), 0) / moment(0, z)
+    with mp.extraprec(2 * max(mp.mag(z), 0)):
+        return mp.diff(lambda t: moment(t, z), 0) / moment(0, z)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
+import mpmath as mp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
-from gaintables.estimators.expansion import Number
+from gaintables.estimators.expansion import PRECISION_LOCK, Number
 
 PARAMETER_RANGES = {"nu": (1e-3, 100.0), "beta": (-20.0, 20.0), "p": (-20.0, 20.0)}
 BLOCK = 2**14  # points at a time: a formula's temporaries then stay in the cache
@@ -33,6 +34,11 @@ class Estimator:
                 block = slice(start, start + BLOCK)
                 gain.reshape(-1)[block] = self.formula(xi.flat[block], gamma.flat[block], **self.parameters)
         return gain
+
+    def by_mpmath(self, xi: float, gamma: float) -> float:
+        """The gain straight from the formula, without expansions: slow, and the check on everything else."""
+        with PRECISION_LOCK, mp.workdps(20):
+            return float(self.formula(mp.mpf(float(xi)), mp.mpf(float(gamma)), **self.parameters))
 
     def with_parameters(self, **changes: Any) -> Self:
         for key, value in changes.items():

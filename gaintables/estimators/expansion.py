@@ -22,7 +22,7 @@ DEGREE = 13
 TOLERANCE = 2e-13  # absolute; the functions are logarithms, so this is relative in the gain
 NARROWEST_PIECE = 2.0**-20
 
-_PRECISION_LOCK = threading.RLock()  # mpmath keeps one precision for all threads
+PRECISION_LOCK = threading.RLock()  # mpmath keeps one precision for all threads
 
 
 def exp(x: Number) -> Number:
@@ -63,7 +63,7 @@ class Expansion:
         return self._covering((first + np.flatnonzero(np.bincount(units - first))).tolist())(t)
 
     def _covering(self, units: list[int]) -> PPoly:
-        with _PRECISION_LOCK:
+        with PRECISION_LOCK:
             if missing := set(units) - self._units.keys():
                 with mp.workdps(DIGITS):
                     self._units |= {unit: self._pieces(unit, 1.0) for unit in missing}

@@ -59,7 +59,7 @@ def _phase_means(xi: np.ndarray, gamma: np.ndarray, nu: float) -> tuple[np.ndarr
     """A log scale, and U(0) and U(1) over that scale, for flat arrays.
 
     The integrand is periodic, so the trapezoid rule converges geometrically; each point's rule is doubled
-    until it settles. Substituting tan(θ/2) = squeeze·tan(φ/2) first spreads the peak at θ = 0 over the period.
+    until it settles. Substituting tan(θ/2) = squeeze·tan(φ/2) first widens the peak at θ = 0.
     """
     swing = 2 * np.sqrt(gamma)
     nearest = np.sqrt(nu * (nu + 1) / xi) / 2 - swing / 2

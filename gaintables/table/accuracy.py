@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
 
 Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]  # float64 gains at SNRs that broadcast
 
-SILENT_GAIN = 1e-7  # −140 dB: gains below this count as equal, so that a gain may be 0
+SILENT_GAIN = 1e-12  # −240 dB: gains below this count as equal, so that a gain may be 0
 CLIMBERS = 24
+FIRST_STEP_DB = 0.00025
 
 
 class WorstError(NamedTuple):
@@ -72,6 +74,32 @@ def worst_errors(
 
     loop = climb(in_loop)
     return loop, max(loop, climb(lambda xi, gamma: True))
+
+
+def worst_miss(decide: Gain, truth: Gain, curves: BinaryTable) -> WorstError:
+    """How far from a true boundary, in ξ or in γ, `decide` was seen to be wrong, rounded up.
+
+    The points of `curves` crowd where the thresholds bend or jump, so steps of growing size start from those.
+    """
+    low, high = curves.gamma_axis.nodes[[0, -1]]
+    middles = np.sqrt(curves.xi[:-1] * curves.xi[1:])
+    lower, upper = np.clip(curves.edges(middles), low, high)
+    xi, gamma = np.tile(middles, 3), np.concatenate([lower, upper, np.sqrt(lower * upper)])
+    worst = WorstError(FIRST_STEP_DB, 1.0, 1.0)
+    for distance_db in FIRST_STEP_DB * np.sqrt(2) ** np.arange(28):
+        for xi_step, gamma_step in 10 ** (distance_db / 10 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])):
+            x, g = np.clip(xi * xi_step, *curves.xi[[0, -1]]), np.clip(gamma * gamma_step, low, high)
+            wrong = np.flatnonzero((decide(x, g) == 1) != (truth(x, g) == 1))
+            wrong = wrong[is_clear(truth, x[wrong], g[wrong], 0.99 * distance_db)]
+            if wrong.size:
+                worst = WorstError(distance_db * np.sqrt(2), x[wrong[0]], g[wrong[0]])
+    return worst
+
+
+def is_clear(truth: Gain, xi: np.ndarray, gamma: np.ndarray, distance_db: float) -> np.ndarray:
+    """Whether a binary gain is the same that far away on both sides, in ξ and in γ."""
+    steps = 10 ** (distance_db / 10 * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]]))
+    return np.ptp(truth(np.outer(xi, steps[0]), np.outer(gamma, steps[1])), axis=1) == 0
 
 
 def as_notes(prefix: str, error: WorstError) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """What every table type shares: value semantics, saving, and the checks on its grid."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -16,6 +17,7 @@ from gaintables.table import container
 from gaintables.table.container import Attributes, Contents
 
 DOMAINS = ("dft", "dct")
+OCTAVE_DB = 10 * math.log10(2)
 MOST_OCTAVES = 64  # either side of 1: ±192 dB
 MOST_BITS = 10
 MOST_CELLS = 2**22  # 64 MiB once packed

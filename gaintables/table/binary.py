@@ -48,13 +48,8 @@ class BinaryTable(GainTable):
         self._set(xi=xi, lower=lower, upper=upper, floor=float(self.floor), xi_axis=xi_axis)
         self._check_header()
 
-        nodes = xi_axis.nodes
-        at_nodes = self._edges(nodes)
-        ends = np.stack([at_nodes[:, :-1], at_nodes[:, 1:]], axis=-1)
-        # A cell that holds a singular point is constant, on the side that covers most of it.
-        singular = np.flatnonzero(np.diff(regime(at_nodes)))
-        ends[:, singular] = self._edges((nodes[singular] + nodes[singular + 1]) / 2)[..., None]
-        self._set(cells=pack_thresholds(xi_axis, self.gamma_axis, ends[0], ends[1], self.floor))
+        lines = self.lines(xi_axis)
+        self._set(cells=pack_thresholds(xi_axis, self.gamma_axis, lines[0], lines[1], self.floor))
 
     @property
     def continuous(self) -> Table:
@@ -73,10 +68,20 @@ class BinaryTable(GainTable):
         values = np.asarray(xi)
         if values.dtype.kind not in "iuf" or not (values >= 0).all():
             raise GaintablesError("xi must be linear power ratios, not NaN or dB: use 10 ** (db / 10)")
-        lower, upper = self._edges(values.astype(float).ravel()).reshape(2, *values.shape)
+        lower, upper = self.edges(values.astype(float).ravel()).reshape(2, *values.shape)
         return upper if self.lower is None else (lower, upper)
 
-    def _edges(self, xi: np.ndarray) -> np.ndarray:
+    def lines(self, xi_axis: Axis) -> np.ndarray:
+        """The thresholds at both ends of each cell, as [lower or upper, cell, end]."""
+        nodes = xi_axis.nodes
+        at_nodes = self.edges(nodes)
+        ends = np.stack([at_nodes[:, :-1], at_nodes[:, 1:]], axis=-1)
+        # A cell that holds a singular point is constant, on the side that covers most of it.
+        singular = np.flatnonzero(np.diff(regime(at_nodes)))
+        ends[:, singular] = self.edges((nodes[singular] + nodes[singular + 1]) / 2)[..., None]
+        return ends
+
+    def edges(self, xi: np.ndarray) -> np.ndarray:
         """Rows lower and upper: straight lines in dB between stored points, but never across a jump."""
         curves = np.array(
             [np.zeros_like(self.upper) if self.lower is None else self.lower, self.upper], float

@@ -13,7 +13,7 @@ from gaintables.errors import GaintablesError
 from gaintables.estimators.binary import BinaryEstimator
 from gaintables.estimators.catalogue import find
 from gaintables.runtime.cells import Axis
-from gaintables.table.base import MOST_OCTAVES, check_domain
+from gaintables.table.base import MOST_OCTAVES, OCTAVE_DB, check_domain
 from gaintables.table.formula import Formula
 from gaintables.table.tabulating import Tabulator
 from gaintables.table.tracing import trace
@@ -21,7 +21,6 @@ from gaintables.table.tracing import trace
 XI_DB, GAMMA_DB = (-40.0, 40.0), (-40.0, 50.0)
 TOLERANCE_DB = (0.01, 0.1)
 LEAST_TOLERANCE_DB = 1e-4  # a hundred times float32's rounding
-OCTAVE_DB = 10 * math.log10(2)
 
 
 def build(
@@ -79,11 +78,16 @@ def _described(table: Any, estimator: Any) -> Any:
     return replace(table, notes={**table.notes, **origin})
 
 
-def _axis(name: str, range_db: Any) -> Axis:
+def checked_range(name: str, range_db: Any) -> tuple[float, float]:
     limit = math.floor(MOST_OCTAVES * OCTAVE_DB)
     low, high = _pair(range_db)
     if not -limit <= low < high <= limit:
         raise GaintablesError(f"{name} must be (low, high) within ±{limit} dB, not {range_db!r}")
+    return low, high
+
+
+def _axis(name: str, range_db: Any) -> Axis:
+    low, high = checked_range(name, range_db)
     return Axis(math.floor(low / OCTAVE_DB), math.ceil(high / OCTAVE_DB), 0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gaintables.estimators.binary import BinaryEstimator
 from gaintables.runtime.cells import Axis
-from gaintables.table.accuracy import WorstError, as_notes
+from gaintables.table.accuracy import as_notes, worst_miss
 from gaintables.table.binary import BinaryTable, regime
 from gaintables.table.continuous import Table
 
@@ -36,37 +36,10 @@ def trace(binary: BinaryEstimator, xi_axis: Axis, gamma_axis: Axis, source: Tabl
         points = points[split & (right / left > 1 + SPLITS * CLOSEST)]
         left, right = points[:, :-1].ravel(), points[:, 1:].ravel()
     table = replace(table, lower=None) if binary.name == "bg1" else table
-    return replace(table, notes=as_notes("worst_error", _worst_miss(table, binary)))
+    return replace(table, notes=as_notes("worst_error", worst_miss(table, binary, table)))
 
 
 def _gap_db(ours: np.ndarray, true: np.ndarray, gamma: Axis) -> np.ndarray:
     """The larger distance of two pairs of thresholds, as far as it shows within an octave of γ's range."""
     ours, true = np.clip([ours, true], 2.0 ** (gamma.low - 1), 2.0 ** (gamma.high + 1))
     return np.abs(10 * np.log10(ours / true)).max(axis=0)
-
-
-def _worst_miss(table: BinaryTable, binary: BinaryEstimator) -> WorstError:
-    """How far from a true boundary, in ξ or in γ, the kernel was seen to decide wrongly.
-
-    The stored points crowd where the curves bend or jump, so steps of growing size are taken from those.
-    """
-    middles = np.sqrt(table.xi[:-1] * table.xi[1:])
-    xi, gamma = np.broadcast_arrays(middles, binary.thresholds(middles))
-    low, high = table.gamma_axis.nodes[[0, -1]]
-    xi, gamma = xi[(gamma > low) & (gamma < high)], gamma[(gamma > low) & (gamma < high)]
-    worst = WorstError(0.0, 1.0, 1.0)
-    for distance_db in 0.00025 * 2 ** (np.arange(16) / 2):
-        step = 10 ** (distance_db / 10)
-        for xi_step, gamma_step in ((step, step), (step, 1 / step), (1 / step, step), (1 / step, 1 / step)):
-            x, g = np.clip(xi * xi_step, *table.xi[[0, -1]]), np.clip(gamma * gamma_step, low, high)
-            wrong = np.flatnonzero((table(x, g) == 1) != (binary(x, g) == 1))
-            wrong = wrong[is_clear(binary, x[wrong], g[wrong], distance_db * 0.99)]
-            if wrong.size:
-                worst = WorstError(distance_db * 2**0.5, x[wrong[0]], g[wrong[0]])
-    return worst
-
-
-def is_clear(binary: BinaryEstimator, xi: np.ndarray, gamma: np.ndarray, distance_db: float) -> np.ndarray:
-    """Whether the true decision is the same that far away on both sides, in ξ and in γ."""
-    steps = 10 ** (distance_db / 10 * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]]))
-    return np.ptp(binary(np.outer(xi, steps[0]), np.outer(gamma, steps[1])), axis=1) == 0

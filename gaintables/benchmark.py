@@ -1,0 +1,134 @@
+"""What a table costs and gains, against mpmath, `exact` and the papers' nearest neighbour on a 1 dB grid."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gaintables import demo
+from gaintables.errors import GaintablesError
+from gaintables.stages import Stages
+from gaintables.table import BinaryTable, Table
+from gaintables.table.accuracy import Gain, error_db, in_loop, midpoints
+from gaintables.table.base import OCTAVE_DB
+from gaintables.table.loading import as_table
+from gaintables.table.verifying import estimator_of, truth_of
+
+BINS = 65_536
+ERROR_POINTS = 40_000
+MPMATH_POINTS = 8
+
+
+class Row(NamedTuple):
+    """One way of getting a gain. For binary gains the errors are the percentage of wrong decisions."""
+
+    way: str
+    nanoseconds: float  # a bin, at the SNRs of the demo clip
+    loop_error: float | None = None  # worst, in dB, where ξ ≥ γ/100
+    error: float | None = None  # worst, in dB, anywhere
+    audio_change_db: float | None = None  # of the enhanced demo clip, relative to that with exact gains
+
+
+def benchmark(table: Table | BinaryTable | str | os.PathLike[str]) -> list[Row]:
+    table = as_table(table)
+    estimator = estimator_of(table)
+    if estimator is None:
+        raise GaintablesError(f"{table.name} names no formula to compare it with: choose another table")
+    _, noisy, rate = demo.clip()
+    loop = _Loop(table, noisy, rate)
+    continuous = table.continuous if isinstance(table, BinaryTable) else table
+    exact = truth_of(table)
+    reference, *heard = loop.enhance(exact, truth_of(continuous))
+    heard = [np.resize(snr, BINS).astype(np.float32) for snr in heard]
+    xi, gamma = _spread(table)
+    truth = exact(xi, gamma)
+
+    def errors(gain: np.ndarray, truth: np.ndarray, loop: np.ndarray) -> tuple[float, float]:
+        if isinstance(table, BinaryTable):
+            wrong = 100 * ((gain == 1) != (truth == 1))
+            return wrong.mean(where=loop), wrong.mean()
+        wrong = error_db(gain, truth)
+        return wrong.max(where=loop, initial=0), wrong.max()
+
+    rows = []
+    for way, gain, feed in (
+        ("table", table, continuous),
+        ("nearest 1 dB", _nearest(table), _nearest(continuous)),
+    ):
+        change = np.linalg.norm(loop.enhance(gain, feed)[0] - reference) / np.linalg.norm(reference)
+        change_db = 20 * np.log10(change) if change else -np.inf
+        rows.append(
+            Row(way, _time(gain, *heard), *errors(gain(xi, gamma), truth, in_loop(xi, gamma)), change_db)
+        )
+
+    by_mpmath = np.vectorize(estimator.by_mpmath, otypes=[float])
+    few = np.linspace(0, len(xi) - 1, MPMATH_POINTS).astype(int)
+    against_mpmath = errors(truth[few], by_mpmath(xi[few], gamma[few]), in_loop(xi[few], gamma[few]))
+    rows.append(Row("exact", _time(exact, *heard), *against_mpmath))
+    few_heard = (snr[:: BINS // MPMATH_POINTS] for snr in heard)
+    return [*rows, Row("mpmath", _time(by_mpmath, *few_heard))]
+
+
+class _Loop:
+    """A table's paper's enhancer, with a ξ recursion that takes its gains from anywhere."""
+
+    def __init__(self, table: Table | BinaryTable, noisy: np.ndarray, rate: int) -> None:
+        self._stages, self._samples = Stages(table, rate), len(noisy)
+        self._keep = np.exp(-self._stages.hop / rate / self._stages.method.xi_time)
+        self._spectra = self._stages.analyse(noisy)
+        _, self._gamma, self._noise = self._stages.estimate(self._spectra)
+
+    def enhance(self, gain: Gain, feed: Gain) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The audio, and the ξ and γ that it took. `feed` drives the recursion and `gain` is applied."""
+        method, gamma, noise = self._stages.method, self._gamma.astype(float), self._noise
+        xi_floor, gain_floor = 10 ** (method.xi_floor_db / 10), 10 ** (-method.max_attenuation_db / 20)
+        xi, speech_snr = np.empty_like(gamma), 1.0
+        for frame, now in enumerate(gamma):
+            smoothed = self._keep * speech_snr + (1 - self._keep) * np.maximum(now - 1, 0)
+            xi[frame] = np.maximum(smoothed, xi_floor)
+            speech_snr = np.maximum(feed(xi[frame], now), gain_floor) ** 2 * now
+        estimate = self._stages.apply(self._spectra, np.maximum(gain(xi, gamma), gain_floor), gamma, noise)
+        return self._stages.synthesise(estimate, self._samples), xi, gamma
+
+
+def _spread(table: Table | BinaryTable) -> np.ndarray:
+    """Rows ξ and γ: random points over the whole grid, and as many in the patches that cover a ridge."""
+    rng = np.random.default_rng(0)
+    points = np.exp2(
+        [rng.uniform(axis.low, axis.high, ERROR_POINTS) for axis in (table.xi_axis, table.gamma_axis)]
+    )
+    if isinstance(table, Table) and table.patches:
+        ridge = np.array(midpoints(table))[:, 3 * table.xi_axis.cells * table.gamma_axis.cells :]
+        points = np.hstack([points, rng.permutation(ridge, axis=1)[:, :ERROR_POINTS]])
+    return points
+
+
+def _nearest(table: Table | BinaryTable) -> Gain:
+    rows, columns = (
+        np.arange(round(axis.low * OCTAVE_DB), round(axis.high * OCTAVE_DB) + 1)
+        for axis in (table.xi_axis, table.gamma_axis)
+    )
+    gains = truth_of(table)(10 ** (rows[:, None] / 10), 10 ** (columns / 10)).astype(np.float32).ravel()
+
+    def index(snr: np.ndarray, grid_db: np.ndarray) -> np.ndarray:
+        first, last = grid_db[[0, -1]].tolist()
+        position = np.log10(snr)
+        position *= 10
+        position -= first
+        return np.rint(position.clip(0, last - first, out=position), out=position)
+
+    return lambda xi, gamma: gains.take(
+        (index(xi, rows) * len(columns) + index(gamma, columns)).astype(np.intp)
+    )
+
+
+def _time(gain: Callable[..., object], xi: np.ndarray, gamma: np.ndarray) -> float:
+    """Nanoseconds a bin: the best call of at least two, and of all that fit in 0.1 s."""
+    seconds: list[float] = []
+    while len(seconds) < 2 or sum(seconds) < 0.1:
+        start = time.perf_counter()
+        gain(xi, gamma)
+        seconds.append(time.perf_counter() - start)
+    return min(seconds) / len(xi) * 1e9

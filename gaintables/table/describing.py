@@ -1,0 +1,46 @@
+"""A table in words."""
+
+import os
+from collections.abc import Iterator
+
+from gaintables.runtime.cells import Axis
+from gaintables.table.accuracy import place
+from gaintables.table.base import OCTAVE_DB
+from gaintables.table.binary import BinaryTable
+from gaintables.table.continuous import Table
+from gaintables.table.loading import load, locate
+
+ERRORS = {"worst_loop_error": "worst error where xi >= gamma/100", "worst_error": "worst error"}
+
+
+def describe(name_or_path: str | os.PathLike[str]) -> Iterator[tuple[str, object]]:
+    """Pairs of a heading and its value, for a file of any kind."""
+    table, path = load(name_or_path), locate(name_or_path)
+    yield "name", table.name
+    yield "file", f"{path} ({path.stat().st_size / 1e3:,.0f} kB)"
+    yield "kind", f"{table.kind}, for {table.domain.upper()} coefficients"
+    if isinstance(table, Table):
+        for name, axis in ("xi", table.xi_axis), ("gamma", table.gamma_axis):
+            yield name, f"{span(axis)}, {axis.cells + 1} nodes, {2**axis.bits} an octave"
+        yield "patched cells", sum(len(indices) for indices, _ in table.patches)
+    elif isinstance(table, BinaryTable):
+        yield "xi", f"{span(table.xi_axis)}, {len(table.xi)} points on each threshold"
+        yield "gamma", span(table.gamma_axis)
+        yield "floor", table.floor
+        yield "continuous table", table.source if isinstance(table.source, str) else "in this file"
+    else:
+        arrays = table.contents().arrays.values()
+        yield "arrays", f"{len(arrays)}, of {sum(array.values.size for array in arrays):,} values"
+        yield "axes", ", ".join(dict.fromkeys(axis for array in arrays for axis in array.axes))
+
+    notes = dict(sorted(table.notes.items()))
+    for prefix, heading in ERRORS.items():
+        keys = [f"{prefix}_{part}" for part in ("db", "xi", "gamma")]
+        if all(isinstance(notes.get(key), float) and notes[key] >= 0 for key in keys):
+            db, xi, gamma = map(notes.pop, keys)
+            yield heading, f"{db:.4f} dB at {place(xi, gamma)}"
+    yield from notes.items()
+
+
+def span(axis: Axis) -> str:
+    return f"{axis.low * OCTAVE_DB:.1f} to {axis.high * OCTAVE_DB:.1f} dB"

@@ -1,0 +1,98 @@
+"""Writing a table for other tools: C, MATLAB, NumPy and spreadsheets."""
+
+import os
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import scipy.io
+
+from gaintables.atomic import atomic_write
+from gaintables.errors import GaintablesError
+from gaintables.table.base import MOST_CELLS, GainTable
+from gaintables.table.binary import BinaryTable
+from gaintables.table.building import GAMMA_DB, XI_DB, checked_range
+from gaintables.table.c_header import c_header
+from gaintables.table.continuous import Table
+from gaintables.table.loading import as_table
+from gaintables.table.verifying import truth_of
+
+FORMATS = (".h", ".mat", ".npz", ".csv")
+
+
+def export(
+    table: GainTable | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    budget_bytes: float | None = None,
+    step_db: float | None = None,
+    xi_db: tuple[float, float] | None = None,
+    gamma_db: tuple[float, float] | None = None,
+) -> None:
+    """Write a table in the format that the extension of `path` names.
+
+    A C header takes the best grid that fits `budget_bytes`. The other formats hold the table's own nodes or
+    thresholds, or with `step_db` the gains on an even grid in dB over `xi_db` and `gamma_db`.
+    """
+    table, path = as_table(table), Path(path)
+    extension = path.suffix.lower()
+    if extension not in FORMATS:
+        raise GaintablesError(f"cannot export to {path.name}: end the name with one of {', '.join(FORMATS)}")
+    if step_db is None and (xi_db, gamma_db) != (None, None):
+        raise GaintablesError("a range is for a grid in dB: give its step too")
+    if (step_db if extension == ".h" else budget_bytes) is not None:
+        raise GaintablesError("a size budget is only for .h, and a grid in dB only for the other formats")
+
+    with atomic_write(path) as scratch, scratch.open("wb") as file:
+        if extension == ".h":
+            file.write(c_header(table, path.stem, budget_bytes).encode("ascii"))
+            return
+        arrays = (
+            _own_arrays(table)
+            if step_db is None
+            else _grid(table, step_db, xi_db or XI_DB, gamma_db or GAMMA_DB)
+        )
+        labels = {key: str(table.notes.get(key, "")) for key in ("estimator", "parameters", "credit")}
+        labelled: dict[str, Any] = {**arrays, "name": table.name, "domain": table.domain}
+        labelled |= {key: text for key, text in labels.items() if text}
+        if extension == ".mat":
+            scipy.io.savemat(file, labelled, do_compression=True)
+        elif extension == ".npz":
+            np.savez_compressed(file, **labelled)
+        else:
+            _write_csv(file, arrays)
+
+
+def _own_arrays(table: Table | BinaryTable) -> dict[str, Any]:
+    if isinstance(table, BinaryTable):
+        lower, upper = table.edges(table.xi)
+        return _axis("xi", table.xi) | {"lower": lower, "upper": upper, "floor": table.floor}
+    axes = _axis("xi", table.xi_axis.nodes) | _axis("gamma", table.gamma_axis.nodes)
+    return axes | {"gain": table.gains.astype(float)}
+
+
+def _axis(name: str, nodes: np.ndarray) -> dict[str, Any]:
+    return {name: nodes, f"{name}_db": 10 * np.log10(nodes)}
+
+
+def _grid(table: GainTable, step_db: float, xi_db: Any, gamma_db: Any) -> dict[str, Any]:
+    if not 0 < step_db < np.inf:
+        raise GaintablesError(f"the step must be a positive number of dB, not {step_db!r}")
+    ranges = checked_range("xi_db", xi_db), checked_range("gamma_db", gamma_db)
+    counts = [np.floor((high - low) / step_db + 1e-9) + 1 for low, high in ranges]
+    if max(counts) > MOST_CELLS or counts[0] * counts[1] > MOST_CELLS:
+        raise GaintablesError(f"a grid is limited to {MOST_CELLS:,} points: take a larger step")
+    rows, columns = (low + step_db * np.arange(count) for (low, _), count in zip(ranges, counts, strict=True))
+    xi, gamma = 10 ** (rows / 10), 10 ** (columns / 10)
+    gain = truth_of(table)(xi[:, None], gamma).astype(float)
+    return {"xi": xi, "xi_db": rows, "gamma": gamma, "gamma_db": columns, "gain": gain}
+
+
+def _write_csv(file: BinaryIO, arrays: dict[str, Any]) -> None:
+    """One row a point. Only numbers are written, so no table's text can become a spreadsheet's formula."""
+    if "gain" in arrays:
+        columns = {"xi_db": arrays["xi_db"][:, None], "gamma_db": arrays["gamma_db"], "gain": arrays["gain"]}
+    else:
+        columns = {key: arrays[key] for key in ("xi_db", "lower", "upper", "floor")}
+    rows = np.reshape(np.broadcast_arrays(*columns.values()), (len(columns), -1)).T
+    np.savetxt(file, rows, "%.12g", ",", header=",".join(columns), comments="")
