@@ -1,5 +1,7 @@
 """The `gaintables` command. Each module imports its machinery inside the command, so `--help` is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -23,6 +25,10 @@ for module in (audio, tables, export, evaluate, fit):
 
 
 def main() -> None:
+    # Importing numba makes a million lasting objects. Searching them for garbage, during the import and
+    # again at exit, would be a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Unwinding, where the default is to die on the spot, lets writers remove their scratch files.
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)

@@ -85,10 +85,12 @@ def enhance_file(
         label = "Enhancing" if progress and not is_pipe(source) and not is_pipe(target) else None
         show = stack.enter_context(progress_bar(label))
         if is_pipe(target):
-            problem = transcode(source, partial(pipe_writer, target, raw), settings, show, raw)
+            problem = transcode(source, partial(pipe_writer, target, raw), settings.enhancer, show, raw)
         else:
             scratch = stack.enter_context(atomic_write(target))
-            problem = transcode(source, partial(file_writer, scratch, target, raw), settings, show, raw)
+            problem = transcode(
+                source, partial(file_writer, scratch, target, raw), settings.enhancer, show, raw
+            )
             refuse_existing(target, force)  # it may have appeared meanwhile
     if problem:
         warnings.warn(problem, AudioWarning, stacklevel=2)
@@ -97,14 +99,14 @@ def enhance_file(
 def transcode(
     path: Path,
     writer: Callable[[Source], AbstractContextManager[Write]],
-    settings: Settings,
+    enhancer_for: Callable[[int, int], Enhancer],
     show: Callable[[int, int | None], None],
     raw: Raw | None = None,
 ) -> str | None:
     """Read, enhance and write. Returns the warning that is due, if any."""
     with open_source(path, raw) as source:
         try:
-            enhancer = settings.enhancer(source.rate, source.channels)
+            enhancer = enhancer_for(source.rate, source.channels)
         except GaintablesError as error:
             raise GaintablesError(f"{source.name}: {error}") from error
         length = 0

@@ -2,22 +2,22 @@
 
 import threading
 import warnings
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gaintables.atomic import atomic_write, remove_abandoned
+from gaintables.atomic import remove_abandoned
 from gaintables.errors import AudioWarning, GaintablesError, describe
-from gaintables.files.enhancing import AnyPath, Settings, transcode
+from gaintables.files.enhancing import AnyPath, Settings
 from gaintables.files.finding import find_audio
 from gaintables.files.formats import CONTAINERS
-from gaintables.files.receipts import Receipts, digest_of, settings_digest
-from gaintables.files.writing import file_writer
+from gaintables.files.job import FileJob
+from gaintables.files.receipts import Receipts, settings_digest
 from gaintables.jobs import submitted, tracked
 
 
@@ -28,11 +28,6 @@ class FolderReport:
     done: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)
-
-
-class _Outcome(NamedTuple):
-    written: bool
-    warning: str | None = None
 
 
 def enhance_folder(
@@ -71,7 +66,7 @@ def enhance_folder(
     stop = threading.Event() if executor is None else None
     locate = Path if executor is None else Path.absolute
     receipts = Receipts(locate(target) / ".gaintables", settings_digest(settings))
-    job = partial(_enhance_one, settings, receipts, force, stop)
+    job = FileJob(settings, receipts, force, in_place, stop)
     # Largest first, so that no core is left alone with a long file at the end.
     order = sorted(outputs, key=lambda path: path.stat().st_size if path.exists() else 0, reverse=True)
     pairs = [(locate(path), locate(outputs[path])) for path in order]
@@ -102,16 +97,20 @@ def enhance_folder(
 def _plan(source: Path, target: Path, in_place: bool, report: FolderReport) -> dict[Path, Path]:
     """Each input's output. What cannot have one is entered in `report`."""
     inputs = find_audio(source, lambda error: report.failed.update({Path(error.filename): describe(error)}))
-    real = {path: path.parent.resolve() / path.name for path in inputs}
+    real_folder = cache(Path.resolve)
+
+    def real(path: Path) -> Path:
+        return path.resolve() if path.is_symlink() and path.exists() else real_folder(path.parent) / path.name
+
     real_target = target.resolve()
     if not source.resolve().is_relative_to(real_target):  # earlier outputs are not inputs
-        inputs = [path for path in inputs if not real[path].is_relative_to(real_target)]
+        inputs = [path for path in inputs if not real_folder(path.parent).is_relative_to(real_target)]
     if not inputs and not report.failed:
         raise GaintablesError(f"{source} holds no audio files")
 
     # Many disks ignore case, so names are compared without it.
     taken = {str(path).casefold() for path in inputs}
-    protected = set() if in_place else {path.resolve() for path in inputs if path.exists()}
+    protected = set() if in_place else set(map(real, inputs))
     outputs = {}
     for path in inputs:
         name = path
@@ -121,44 +120,8 @@ def _plan(source: Path, target: Path, in_place: bool, report: FolderReport) -> d
                 name = longer = longer.with_name(f"{longer.name}.wav")
             taken.add(str(name).casefold())
         output = target / name.relative_to(source)
-        if output.exists() and output.resolve() in protected:
+        if output.exists() and real(output) in protected:
             report.failed[path] = f"its output {output} is one of the inputs: choose another folder"
         else:
             outputs[path] = output
     return outputs
-
-
-def _enhance_one(
-    settings: Settings, receipts: Receipts, force: bool, stop: threading.Event | None, pair: tuple[Path, Path]
-) -> _Outcome:
-    source, target = pair
-    before = digest_of(source)
-    in_place = target.exists() and source.samefile(target)
-
-    def is_done() -> bool:
-        if not target.is_file():
-            return False
-        if receipts.exist_for(before, digest_of(target)):
-            return True
-        if not force:
-            raise GaintablesError(
-                f"{target} exists, and was not made from this input with these settings: "
-                "replace it with --force"
-            )
-        return False
-
-    def heed_stop(done: int, total: int | None) -> None:
-        if stop is not None and stop.is_set():
-            raise CancelledError
-
-    if is_done():
-        return _Outcome(written=False)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(target) as scratch:
-        warning = transcode(source, partial(file_writer, scratch, target, None), settings, heed_stop)
-        # The receipt comes first: without its output it is harmless, whereas the reverse looks foreign.
-        after = digest_of(scratch)
-        receipts.issue(after if in_place else before, after)
-        if not force:
-            is_done()  # refuses a file that appeared meanwhile
-    return _Outcome(True, warning)

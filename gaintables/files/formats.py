@@ -81,6 +81,9 @@ def for_encoding(block: np.ndarray, encoding: str) -> np.ndarray:
     if bits == 16 and block.dtype == np.int16:
         return block
     full_scale = 2.0 ** (bits - 1)
-    steps = np.rint(np.multiply(as_float(block), full_scale, dtype=np.float64))
-    width = 16 if bits <= 16 else 32
-    return steps.clip(-full_scale, full_scale - 1).astype(f"int{width}") << (width - bits)
+    steps = as_float(block).astype(np.float32 if bits <= 24 else np.float64)  # holds every step exactly
+    steps.clip(-1, 1 - 1 / full_scale, out=steps)
+    steps *= full_scale
+    samples = np.rint(steps, out=steps).astype(np.int16 if bits <= 16 else np.int32)
+    samples <<= 8 * samples.itemsize - bits
+    return samples

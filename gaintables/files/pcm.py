@@ -98,7 +98,7 @@ def wav_source(file: io.BufferedIOBase, name: str) -> Source | None:
     if not endless and (size or other_chunks_follow):
         source.length = size // frame_bytes
     source.blocks = _blocks(file, source)
-    return source
+    return source if rate else None
 
 
 def _blocks(file: io.BufferedIOBase, source: Source) -> Iterator[np.ndarray]:

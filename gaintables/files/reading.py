@@ -66,12 +66,14 @@ def open_source(path: Path, raw: Raw | None = None) -> Iterator[Source]:
             source.is_stream = True
             yield source
             return
-        # Raw samples, or a WAV that was saved from a pipe or whose recorder never finished the header.
-        if source is not None and source.length is None:
+        if source is not None:
             frame_bytes = source.channels * LAYOUTS[source.encoding].width
-            source.length = (path.stat().st_size - file.tell()) // frame_bytes
-            yield source
-            return
+            present = (path.stat().st_size - file.tell()) // frame_bytes
+            # Raw samples, or a WAV whose header was never finished or whose 32-bit size has wrapped round.
+            if source.length is None or present - source.length >= 2**32 // frame_bytes:
+                source.length = present
+                yield source
+                return
     try:
         with sndfile_source(path) if reads_whole(path) else video_source(path) as source:
             yield source

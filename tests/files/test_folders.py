@@ -207,3 +207,14 @@ def test_dask_cluster_that_loses_a_worker_does_every_file_once(long_files, targe
     assert [path.name for path in find_audio(target)] == [path.name for path in find_audio(long_files)]
     assert not scratch_files(target)
     assert_whole(long_files, find_audio(target))
+
+
+@pytest.mark.parametrize("noise", [None, noisy(seed=7)])
+def test_file_does_not_depend_on_the_one_before_it(source, target, noise):
+    write(source / "loud.wav", 3 * noisy(2 * RATE + 33) + 999)
+    write(source / "stereo.wav", noisy(RATE // 3, 2))
+    with ThreadPoolExecutor(1) as executor:
+        gt.enhance_folder(source, target, noise=noise, executor=executor)
+    for path in find_audio(source):
+        expected = gt.enhance(read_int16(path), RATE, noise=noise)
+        assert_within_a_step(read_int16(target / path.relative_to(source)), expected)

@@ -8,6 +8,7 @@ import soundfile
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files import enhance_file, find_audio, read_audio
 from gaintables.files.formats import BLOCK_SAMPLES
+from gaintables.files.reading import open_source
 from tests.files.support import RATE, agreement_db, ffmpeg, names, needs, noisy, write
 
 pytestmark = pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning")
@@ -79,6 +80,13 @@ def test_wav_whose_header_was_never_finished_is_read_to_its_end(tmp_path, riff, 
     content[4:8], content[40:44] = riff.to_bytes(4, "little"), data.to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(content)
     np.testing.assert_array_equal(read_audio(tmp_path / "a.wav")[0], noisy() / 32768)
+
+
+def test_wav_whose_size_has_wrapped_round_keeps_its_length(tmp_path):
+    path = write(tmp_path / "sparse.wav")
+    os.truncate(path, path.stat().st_size + 2**32)
+    with open_source(path) as source:
+        assert source.length == RATE + 2**31
 
 
 @needs("ffmpeg")

@@ -1,0 +1,74 @@
+"""One file of a folder, as a worker does it. Running a job again changes nothing."""
+
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gaintables.atomic import atomic_write
+from gaintables.enhancer import Enhancer
+from gaintables.errors import GaintablesError
+from gaintables.files.enhancing import Settings, transcode
+from gaintables.files.receipts import Receipts, digest_of
+from gaintables.files.writing import file_writer
+
+# Each thread keeps its last enhancer: making one takes longer than enhancing a sentence, and holds the GIL.
+_last = threading.local()
+
+
+class Outcome(NamedTuple):
+    written: bool
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class FileJob:
+    settings: Settings
+    receipts: Receipts
+    force: bool
+    in_place: bool
+    stop: threading.Event | None
+
+    def __call__(self, paths: tuple[Path, Path]) -> Outcome:
+        source, target = paths
+        before = digest_of(source)
+        if self._is_done(before, target):
+            return Outcome(written=False)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as scratch:
+            warning = transcode(
+                source, partial(file_writer, scratch, target, None), self._enhancer, self._heed_stop
+            )
+            # The receipt comes first: without its output it is harmless, whereas the reverse looks foreign.
+            after = digest_of(scratch)
+            self.receipts.issue(before, after)
+            if self.in_place:  # the next run will find this output as an input
+                self.receipts.issue(after, after)
+            if not self.force:
+                self._is_done(before, target)  # refuses a file that appeared meanwhile
+        return Outcome(True, warning)
+
+    def _is_done(self, source_digest: str, target: Path) -> bool:
+        if not target.is_file():
+            return False
+        if self.receipts.exist_for(source_digest, digest_of(target)):
+            return True
+        if not self.force:
+            raise GaintablesError(
+                f"{target} exists, and was not made from this input with these settings: "
+                "replace it with --force"
+            )
+        return False
+
+    def _enhancer(self, rate: int, channels: int) -> Enhancer:
+        purpose = self.receipts.settings, rate, channels
+        if getattr(_last, "purpose", None) != purpose:
+            _last.enhancer, _last.purpose = self.settings.enhancer(rate, channels), purpose
+        _last.enhancer.reset()
+        return _last.enhancer
+
+    def _heed_stop(self, done: int, total: int | None) -> None:
+        if self.stop is not None and self.stop.is_set():
+            raise CancelledError
