@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 @contextmanager
 def progress_bar(label: str | None) -> Iterator[Callable[[int, int | None], None]]:
     """Yield `show(done, total)`, which draws a bar on a terminal's standard error unless `label` is None."""
-    if label is None or not sys.stderr.isatty():
+    if label is None or not (sys.stderr and sys.stderr.isatty()):
         yield lambda done, total: None
         return
     from rich.console import Console

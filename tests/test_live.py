@@ -19,7 +19,7 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def studio(tmp_path_factory):
     """The server, and an environment in which it is the only audio system."""
     home = tmp_path_factory.mktemp("pa")
@@ -115,3 +115,19 @@ def test_unknown_device_is_one_line(studio):
     result = run("live", "--input", "gramophone", env=studio)
     assert result.returncode == 1
     assert re.fullmatch(r"error: .*gramophone.*--list`\n", result.stderr)
+
+
+def test_losing_the_device_is_an_error_and_not_a_hang(studio):
+    with start(
+        "live", "--input", "microphone", "--output", "headphones", "--block-ms", 50, env=studio
+    ) as live:
+        try:
+            assert b"latency" in live.stderr.readline()
+            streams = ["pactl", "list", "short", "source-outputs"]
+            wait_until(lambda: subprocess.check_output(streams, env=studio))
+            subprocess.run(["pactl", "unload-module", "module-native-protocol-unix"], env=studio)
+            _, complaint = live.communicate(timeout=20)
+        finally:
+            live.kill()
+    assert live.returncode == 1
+    assert complaint.splitlines()[-1].startswith(b"error: the audio device stopped")

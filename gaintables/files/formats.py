@@ -75,9 +75,11 @@ def for_encoding(block: np.ndarray, encoding: str) -> np.ndarray:
 
     Left to itself, libsndfile rounds floats down, and wraps them in A-law, µ-law and ADPCM.
     """
-    bits = BITS.get(encoding)
-    if bits is None:
+    if encoding in FLOATS:
         return as_float(block)
+    bits = BITS.get(encoding)
+    if bits is None:  # beyond full scale, Opus garbles the audio and LAME can abort the process
+        return as_float(block).clip(-1, 1)
     if bits == 16 and block.dtype == np.int16:
         return block
     full_scale = 2.0 ** (bits - 1)

@@ -38,6 +38,7 @@ _BY_RAW_NAME = {layout.raw_name: encoding for encoding, layout in LAYOUTS.items(
 _BY_WAV_TAG = {(layout.wav_tag, layout.width): encoding for encoding, layout in LAYOUTS.items()}
 _EXTENSIBLE = 0xFFFE
 _UNKNOWN_SIZE = 0xFFFF_FFFF
+_DOUBTFUL_SIZE = 1 << 26
 _LONGEST_HEADER = 1 << 24  # bytes
 
 
@@ -66,7 +67,7 @@ def raw_source(file: io.BufferedIOBase, name: str, raw: Raw) -> Source:
     return source
 
 
-def wav_source(file: io.BufferedIOBase, name: str) -> Source | None:
+def wav_source(file: io.BufferedIOBase, name: str, is_stream: bool = True) -> Source | None:
     """The audio after the header at which `file` stands, or None if that is not uncompressed WAV."""
     start = file.read(12)
     if start[:4] not in (b"RIFF", b"RF64") or start[8:] != b"WAVE":
@@ -94,8 +95,11 @@ def wav_source(file: io.BufferedIOBase, name: str) -> Source | None:
             endless = False
     except (struct.error, KeyError, ZeroDivisionError):
         return None
-    other_chunks_follow = position < riff_size + 8 < 0x7FFF_0000
-    if not endless and (size or other_chunks_follow):
+    # sox rescales a placeholder that it was given into any large size. Reading to the end is right anyway
+    # unless a pad byte or another chunk follows.
+    is_doubtful = size == 0 or (is_stream and size >= _DOUBTFUL_SIZE and size % 2 == 0)
+    more_follows = position + size < riff_size + 8 < _UNKNOWN_SIZE
+    if not endless and (more_follows or not is_doubtful):
         source.length = size // frame_bytes
     source.blocks = _blocks(file, source)
     return source if rate else None

@@ -51,12 +51,14 @@ def open_source(path: Path, raw: Raw | None = None) -> Iterator[Source]:
     """`raw` describes the samples of a pipe or of a .raw or .pcm file."""
     is_standard, is_stream = path == STANDARD_STREAM, is_pipe(path)
     name = "standard input" if is_standard else str(path)
-    if is_standard and sys.stdin.isatty():
-        raise GaintablesError("standard input is a terminal: pipe audio into it, or name a file")
+    if is_standard and (sys.stdin is None or sys.stdin.isatty()):
+        raise GaintablesError("standard input is a terminal or closed: pipe audio into it, or name a file")
     with open(sys.stdin.fileno() if is_standard else path, "rb", closefd=not is_standard) as file:
         if not is_stream and not file.peek(1):
             raise GaintablesError(f"{name} is empty")
-        source = raw_source(file, name, raw or Raw()) if is_raw(path, raw) else wav_source(file, name)
+        source = (
+            raw_source(file, name, raw or Raw()) if is_raw(path, raw) else wav_source(file, name, is_stream)
+        )
         if is_stream:
             if source is None:
                 raise GaintablesError(

@@ -28,6 +28,10 @@ _LOSSY = {"MP3": ("MPEG_LAYER_III",), "OGG": ("VORBIS", "OPUS")}
 
 def pipe_writer(target: Path, raw: Raw | None, source: Source) -> AbstractContextManager[Write]:
     """WAV, or `raw` samples, to standard output, a device or a named pipe."""
+    if target == STANDARD_STREAM and (sys.stdout is None or sys.stdout.isatty()):
+        raise GaintablesError(
+            "standard output is a terminal or closed: pipe it into a player, or name a file"
+        )
     return _pcm_writer(sys.stdout.fileno() if target == STANDARD_STREAM else target, source, raw)
 
 
@@ -62,8 +66,6 @@ def _encodings(source: Source) -> list[str]:
 def _pcm_writer(where: int | Path, source: Source, raw: Raw | None) -> Iterator[Write]:
     encoding = raw.encoding if raw else next(name for name in _encodings(source) if name in LAYOUTS)
     with open(where, "wb", closefd=isinstance(where, Path)) as file:
-        if file.isatty():
-            raise GaintablesError("the output is a terminal: pipe it into a player, or name a file")
         # Standard output may be a file opened for appending, where a new header would land at the end.
         can_revise = isinstance(where, Path) and file.seekable()
         length = 0

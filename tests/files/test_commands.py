@@ -127,3 +127,11 @@ def test_demo_prints_what_its_files_show_and_spares_other_files(tmp_path):
     shown = re.search(r"SI-SDR +(\S+) dB before, +(\S+) dB after", printed).groups()
     assert list(map(float, shown)) == pytest.approx(scores, abs=0.1)
     assert scores[1] > scores[0] + 3
+
+
+def test_first_run_says_that_it_compiles(tmp_path):
+    empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    with start("enhance", write(tmp_path / "a.wav"), tmp_path / "b.wav", env=empty_cache) as process:
+        first_line = process.stderr.readline()
+        process.kill()
+    assert first_line.startswith(b"Compiling")

@@ -139,6 +139,12 @@ def test_loud_audio_saturates_and_never_wraps(tmp_path, encoding, name):
     np.testing.assert_allclose(read_audio(tmp_path / name)[0], expected.clip(-1, 1), atol=0.03)
 
 
+@pytest.mark.parametrize("suffix", ["mp3", "ogg", "opus"])
+def test_lossy_encoders_survive_floats_far_beyond_full_scale(tmp_path, suffix):
+    gt.enhance_file(write(tmp_path / "a.wav", noisy() * 1e7, "FLOAT"), tmp_path / f"b.{suffix}")
+    assert 0.9 < np.abs(read_audio(tmp_path / f"b.{suffix}")[0]).max() < 4
+
+
 @given(st.floats(width=32, allow_nan=False), st.sampled_from(sorted(BITS)))
 def test_quantising_gives_the_nearest_step(value, encoding):
     [stored] = for_encoding(np.float32([value]), encoding)

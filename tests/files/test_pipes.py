@@ -82,13 +82,16 @@ def test_damaged_header_is_refused_or_read(place, damage):
     assert source is None or sum(block.size for block in source.blocks) <= 100
 
 
-@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000], ids=["ffmpeg", "sox"])
+@pytest.mark.parametrize(
+    "size", [0xFFFFFFFF, 0x7FFFF000, 0x15555554], ids=["ffmpeg", "sox", "ffmpeg through sox"]
+)
 def test_endless_stream_goes_on_past_4_gib(size):
     class Endless(io.BytesIO):
         def read1(self, size):
             return bytes(size)
 
-    header = wav_header(RATE, 1, "PCM_16", None, can_grow=False)[:-4] + size.to_bytes(4, "little")
+    header = bytearray(wav_header(RATE, 1, "PCM_16", None, can_grow=False))
+    header[4:8], header[40:] = min(size + 36, 2**32 - 1).to_bytes(4, "little"), size.to_bytes(4, "little")
     blocks, total = wav_source(Endless(header), "pipe").blocks, 0
     while total < 2**32 + 2**20:
         total += next(blocks).nbytes
