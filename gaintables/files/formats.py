@@ -83,7 +83,8 @@ def for_encoding(block: np.ndarray, encoding: str) -> np.ndarray:
     if bits == 16 and block.dtype == np.int16:
         return block
     full_scale = 2.0 ** (bits - 1)
-    steps = as_float(block).astype(np.float32 if bits <= 24 else np.float64)  # holds every step exactly
+    # The narrowest float that holds every step exactly.
+    steps: np.ndarray = as_float(block).astype(np.float32 if bits <= 24 else np.float64)
     steps.clip(-1, 1 - 1 / full_scale, out=steps)
     steps *= full_scale
     samples = np.rint(steps, out=steps).astype(np.int16 if bits <= 16 else np.int32)

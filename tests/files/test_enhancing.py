@@ -140,9 +140,14 @@ def test_loud_audio_saturates_and_never_wraps(tmp_path, encoding, name):
 
 
 @pytest.mark.parametrize("suffix", ["mp3", "ogg", "opus"])
-def test_lossy_encoders_survive_floats_far_beyond_full_scale(tmp_path, suffix):
-    gt.enhance_file(write(tmp_path / "a.wav", noisy() * 1e7, "FLOAT"), tmp_path / f"b.{suffix}")
-    assert 0.9 < np.abs(read_audio(tmp_path / f"b.{suffix}")[0]).max() < 4
+def test_lossy_encoders_get_saturated_samples(tmp_path, suffix):
+    source = write(tmp_path / "a.wav", noisy() * 1e7, "FLOAT")
+    gt.enhance_file(source, target := tmp_path / f"b.{suffix}")
+    info = soundfile.info(target)
+    saturated = write(
+        tmp_path / "c", gt.enhance(*read_audio(source)).clip(-1, 1), info.subtype, format=info.format
+    )
+    assert agreement_db(read_audio(saturated)[0], read_audio(target)[0]) > 60
 
 
 @given(st.floats(width=32, allow_nan=False), st.sampled_from(sorted(BITS)))
