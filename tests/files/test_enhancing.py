@@ -147,7 +147,8 @@ def test_lossy_encoders_get_saturated_samples(tmp_path, suffix):
     saturated = write(
         tmp_path / "c", gt.enhance(*read_audio(source)).clip(-1, 1), info.subtype, format=info.format
     )
-    assert agreement_db(read_audio(saturated)[0], read_audio(target)[0]) > 60
+    # Vorbis's first frames depend on the size of the first block that it is given.
+    assert agreement_db(read_audio(saturated)[0][2048:], read_audio(target)[0][2048:]) > 60
 
 
 @given(st.floats(width=32, allow_nan=False), st.sampled_from(sorted(BITS)))
