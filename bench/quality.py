@@ -69,7 +69,9 @@ def compare(options: argparse.Namespace, title: str, systems: dict, files: dict)
     band = "Wide" if results.rates.max() >= 16000 else "Narrow"
 
     def cells(row):
-        return [f"{row.mean:.3f}", f"{row.improvement:+.3f} ± {row.interval:.3f}"] if row else ["", ""]
+        if row is None:
+            return ["not scored", ""]
+        return [f"{row.mean:.3f}", f"{row.improvement:+.3f} ± {row.interval:.3f}" if row.interval else ""]
 
     print_table(
         f"{title} ({pesq.files} files)",
