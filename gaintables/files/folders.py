@@ -75,7 +75,8 @@ def enhance_folder(
             from loky import cpu_count  # heeds a container's quota
 
             # The kernel and libsndfile release the GIL, and threads need no start-up.
-            executor = stack.enter_context(ThreadPoolExecutor(cpu_count()))
+            # With two a core, one computes while the other waits for the disk.
+            executor = stack.enter_context(ThreadPoolExecutor(2 * cpu_count()))
             stack.callback(stop.set)
         assert executor is not None
         inputs = dict(zip(stack.enter_context(submitted(job, pairs, executor)), order, strict=True))

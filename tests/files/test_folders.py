@@ -168,7 +168,8 @@ def assert_whole(source, outputs):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_interrupted_run_leaves_whole_files_and_resumes(long_files, target, ending):
-    with start("enhance", long_files, target) as process:
+    one_core = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}  # so that some files are done while others wait
+    with start("enhance", long_files, target, env=one_core) as process:
         wait_until(lambda: any(target.glob("*.wav")) and scratch_files(target))
         process.send_signal(ending)
         assert process.stderr.read() == b""
