@@ -53,9 +53,9 @@ class Stages:
             else self._padded(np.broadcast_to(noise, spectra.shape) + shaping.TINY_POWER)
         )
         xi, gamma, tracked = np.empty((3, *powers.shape), np.float32)
-        # As in the loop, nothing is learnt from a frame that overlaps the start or a silent frame.
+        # As in the loop, nothing is learnt from a frame that overlaps an end or a silent frame.
         reach = (len(self._framing.analysis_window) - 1) // self.hop
-        silent = np.concatenate([[True], ~spectra.any(axis=1)])
+        silent = np.concatenate([[True], ~spectra.any(axis=1), [True]])
         partial = np.convolve(silent, np.ones(2 * reach + 1))[reach + 1 :]
         kept, heard = stream.memory[0].copy(), 0
         for frame, power in enumerate(powers):

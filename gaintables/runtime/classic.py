@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from gaintables.runtime.arrays import mean
 from gaintables.runtime.compiling import compiled, inlined
 from gaintables.runtime.elementary import logistic
 from gaintables.runtime.kernel import gains_of_vectors
-from gaintables.runtime.lanes import WIDTH, Floats, load, repeat, store, where
+from gaintables.runtime.lanes import WIDTH, Floats, largest, load, repeat, store, where
 from gaintables.runtime.shaping import flip_polarity
 from gaintables.runtime.structs import Constants, Struct, Vector
 
@@ -54,7 +55,6 @@ def track_noise(classic: Classic, memory: Floats, frames_heard: float, power: Fl
         share = 1 / (frames_heard + 1)
         for k in range(0, width, WIDTH):
             store(memory, k, load(memory, k) * (1 - share) + load(power, k) * share)
-            store(presence, k, repeat(0))
         return
     slope, bias = classic.presence_slope, classic.presence_bias
     noise_step, presence_step = 1 - classic.noise_keep, 1 - classic.presence_keep
@@ -95,3 +95,11 @@ def classic_gain(classic: Classic, memory: Floats, frames_heard: float, power: F
             store(gain, k, max(load(gain, k), floor))
     if classic.flips_polarity:
         flip_polarity(gain, classic.gamma)
+
+
+@inlined
+def speech_probability(classic: Classic, bins: int) -> float:
+    """The tracker's probability of speech, at the frame's mean γ."""
+    return largest(
+        logistic(repeat(mean(classic.gamma[:bins]) * classic.presence_slope - classic.presence_bias))
+    )

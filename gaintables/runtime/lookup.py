@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Cells
-from gaintables.runtime.compiling import compiled, inlined, entry_point
+from gaintables.runtime.compiling import compiled, entry_point, inlined
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
 from gaintables.runtime.lanes import WIDTH, Floats
 

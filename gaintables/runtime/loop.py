@@ -8,8 +8,8 @@ import numpy as np
 from numba import types
 
 from gaintables.runtime import samples
-from gaintables.runtime.arrays import copy, fill, mean
-from gaintables.runtime.classic import Classic, classic_gain
+from gaintables.runtime.arrays import copy, fill
+from gaintables.runtime.classic import Classic, classic_gain, speech_probability
 from gaintables.runtime.compiling import compiled, entry_point, inlined
 from gaintables.runtime.fitted import Fitted, fitted_gain
 from gaintables.runtime.framing import Framing, analyse, synthesise
@@ -110,7 +110,7 @@ def _enhance_frame(stream: Stream, first_row: int) -> float:
         presence = memory[stream.fitted.presence_at]
     else:
         classic_gain(classic, memory, frames_heard, power, gain)
-        presence = mean(classic.presence[: framing.bins])
+        presence = speech_probability(classic, framing.bins)
 
     for row in rows:
         if classic.phase_compensation:

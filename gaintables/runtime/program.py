@@ -28,7 +28,19 @@ from gaintables.runtime.lanes import WIDTH, Floats, padded
 
 RULES = {
     name: getattr(fitted, name.upper())
-    for name in ["tables", "probability", "follow", "mix", "sum", "difference", "product", "log2", "exp2", "peak", "pattern"]
+    for name in [
+        "tables",
+        "probability",
+        "follow",
+        "mix",
+        "sum",
+        "difference",
+        "product",
+        "log2",
+        "exp2",
+        "peak",
+        "pattern",
+    ]
 }
 _MOST_STATISTICS, _MOST_WIDTH, _MOST_NODES = 256, 2048, 256
 

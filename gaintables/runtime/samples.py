@@ -36,7 +36,9 @@ def _unbox(_: Any, array: Any, call: Any) -> Any:
     context, builder = call.context, call.builder
     found = context.make_array(types.uint8[:, ::1])(context, builder)
     call.pyapi.numba_array_adaptor(array, builder.bitcast(found._getpointer(), call.pyapi.voidptr))
-    return NativeValue(array_at(context, builder, _BYTES, found.data, [builder.mul(found.nitems, found.itemsize)]))
+    return NativeValue(
+        array_at(context, builder, _BYTES, found.data, [builder.mul(found.nitems, found.itemsize)])
+    )
 
 
 @intrinsic

@@ -1,0 +1,175 @@
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.interpolate import RegularGridInterpolator
+
+import gaintables as gt
+from gaintables.runtime.cells import Axis, pack_gains, pack_thresholds
+
+XI, GAMMA = Axis(-3, 2, 2), Axis(-2, 4, 1)
+NODES = np.random.default_rng(0).uniform(0.1, 2, (XI.cells + 1, GAMMA.cells + 1))
+CELLS = pack_gains(XI, GAMMA, NODES)
+
+
+def snrs(count, seed=1):
+    return np.float32(2 ** np.random.default_rng(seed).uniform(-5, 6, (2, count)))
+
+
+def interpolated(xi, gamma):
+    clamped = np.clip(xi, 2.0**-3, 4), np.clip(gamma, 0.25, 16)
+    return RegularGridInterpolator((XI.nodes, GAMMA.nodes), NODES)(clamped)
+
+
+@numba.njit
+def compiled_arrays(cells, xi, gamma, out):
+    gt.lookup(cells, xi, gamma, out)
+    return out
+
+
+@numba.njit
+def compiled_bin(cells, xi, gamma):
+    return gt.lookup(cells, xi, gamma)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 9, 257, 1000])
+def test_it_is_bilinear_and_clamped_at_any_length(count):
+    xi, gamma = snrs(count)
+    expected = interpolated(xi, gamma)
+    np.testing.assert_allclose(gt.lookup(CELLS, xi, gamma), expected, rtol=1e-5)
+    np.testing.assert_allclose(compiled_arrays(CELLS, xi, gamma, np.empty_like(xi)), expected, rtol=1e-5)
+    np.testing.assert_allclose(
+        [compiled_bin(CELLS, *pair) for pair in zip(xi, gamma, strict=True)], expected, rtol=1e-5
+    )
+
+
+def test_a_patch_replaces_only_its_cell():
+    fine = np.random.default_rng(2).uniform(3, 4, (3, 6))
+    cells = pack_gains(XI, GAMMA, NODES, [([[12, 4]], fine[None])])  # ξ 1…1.25, γ 1…1.5
+    xi, gamma = np.random.default_rng(3).uniform(0.9, 1.6, (2, 500)).astype(np.float32)
+    patch = RegularGridInterpolator(
+        (np.linspace(1, 1.25, 3), np.linspace(1, 1.5, 6)), fine, bounds_error=False
+    )
+    inside = patch((xi, gamma))
+    assert 50 < np.isfinite(inside).sum() < 450
+    expected = np.where(np.isfinite(inside), inside, interpolated(xi, gamma))
+    np.testing.assert_allclose(gt.lookup(cells, xi, gamma), expected, rtol=1e-5)
+
+
+def test_thresholds_are_compared_not_interpolated():
+    ends = np.stack([XI.nodes[:-1], XI.nodes[1:]], axis=1)
+    cells = pack_thresholds(XI, GAMMA, ends / 2, np.where(ends[:, :1] < 1, np.inf, ends * 3), 0.25)
+    xi, gamma = snrs(999)
+    x, g = np.clip(xi, 2.0**-3, 4), np.clip(gamma, 0.25, 16)
+    passes = (g < x / 2) | ((x >= 1) & (g >= 3 * x))
+    np.testing.assert_array_equal(gt.lookup(cells, xi, gamma), np.where(passes, 1, 0.25))
+
+
+@pytest.mark.parametrize("name", ["l-lsa", "bg2"])
+@given(bits=arrays(np.uint32, (2, 19), elements=st.integers(0, 2**32 - 1), fill=st.nothing()))
+def test_any_bit_pattern_reads_as_a_point_of_the_grid(name, bits):
+    table, (xi, gamma) = gt.load(name), bits.view(np.float32)
+    with np.errstate(invalid="ignore"):
+        inside = np.fmin(np.fmax(xi + 0, 2.0**-14), 2.0**14), np.fmin(np.fmax(gamma + 0, 2.0**-14), 2.0**17)
+    gain = gt.lookup(table.cells, xi, gamma)
+    assert np.isfinite(gain).all()
+    np.testing.assert_array_equal(gain, table(*inside))
+
+
+def test_zero_and_infinity_give_the_gain_at_the_edge():
+    table = gt.load("em-lsa")
+    np.testing.assert_allclose(
+        table([[0], [np.inf]], [0, 1e300]), table.gains[[0, -1]][:, [0, -1]], rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("bad", [np.nan, -3.0])
+@pytest.mark.parametrize("position", [0, 9, 18])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_table_refuses_nan_and_decibels(bad, position, dtype):
+    good, wrong = np.ones((2, 19), dtype)
+    wrong[position] = bad
+    for pair in (good, wrong), (wrong, good):
+        with pytest.raises(gt.GaintablesError, match="linear"):
+            gt.load("em-lsa")(*pair)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda x, g: (np.float64(x), g),
+        lambda x, g: (x[::-2], g[::2]),
+        lambda x, g: (x[:40, None], g[:300]),
+        lambda x, g: (x.astype(">f4"), g.tolist()),
+        lambda x, g: (x.reshape(100, -1).T, g.reshape(-1, 100)),
+        lambda x, g: (2, g),
+        lambda x, g: (0.5, 3),
+    ],
+)
+def test_any_layout_broadcasts_to_float32(arrange):
+    xi, gamma = arrange(*snrs(20_000))
+    gain = gt.lookup(CELLS, xi, gamma)
+    assert gain.dtype == np.float32
+    np.testing.assert_allclose(gain, interpolated(xi, gamma), rtol=1e-5)
+
+
+def test_compiled_code_takes_strided_float64_matrices():
+    xi, gamma = np.float64(snrs(60)).reshape(2, 6, 10)[:, :, ::2]
+    np.testing.assert_allclose(
+        compiled_arrays(CELLS, xi, gamma, np.empty((6, 5))), interpolated(xi, gamma), rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("shift", [-300, -1, 0, 1, 300])
+def test_an_overlapping_out_is_right_or_refused(shift):
+    def arrays():
+        memory, gamma = snrs(1600)
+        return memory[300:1300], gamma[:1000], memory[300 + shift : 1300 + shift]
+
+    expected = interpolated(*arrays()[:2])
+    np.testing.assert_allclose(gt.lookup(CELLS, *arrays()), expected, rtol=1e-5)
+    if shift:
+        with pytest.raises(ValueError, match="overlaps"):
+            compiled_arrays(CELLS, *arrays())
+    else:
+        np.testing.assert_allclose(compiled_arrays(CELLS, *arrays()), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "out", [np.empty(9, np.float32), np.empty(10, np.int32), [0.0] * 10, np.broadcast_to(np.float32(0), 10)]
+)
+def test_a_wrong_out_is_refused(out):
+    with pytest.raises(gt.GaintablesError, match="out"):
+        gt.load("em-lsa")(*snrs(10), out=out)
+
+
+def test_mismatched_and_complex_inputs_are_refused():
+    xi, gamma = snrs(10)
+    for pair in (xi, gamma[:9]), (xi + 0j, gamma), ("loud", gamma):
+        with pytest.raises(gt.GaintablesError, match="real numbers that broadcast"):
+            gt.lookup(CELLS, *pair)
+    with pytest.raises(ValueError, match="one shape"):
+        compiled_arrays(CELLS, xi, gamma, np.empty(9, np.float32))
+    with pytest.raises(gt.GaintablesError, match="cells"):
+        gt.lookup(xi, gamma, CELLS)
+
+
+def test_a_generic_cpu_gives_the_same_gains_and_audio(tmp_path):
+    script = """if True:
+        import sys, numpy as np, gaintables as gt
+        rng = np.random.default_rng(0)
+        snrs, audio = 10 ** rng.uniform(-5, 5, (2, 999)), rng.standard_normal(8000)
+        gains = [gt.load(name)(*snrs) for name in ("l-lsa", "bg2")]
+        np.save(sys.argv[1], np.concatenate(gains + [gt.enhance(audio, 16000, m) for m in ("default", "l-lsa")]))
+    """
+    for name, cpu in ("native", {}), ("generic", {"NUMBA_CPU_NAME": "generic"}):
+        subprocess.run([sys.executable, "-c", script, tmp_path / name], env=os.environ | cpu, check=True)
+    np.testing.assert_allclose(
+        *(np.load(tmp_path / f"{n}.npy") for n in ("generic", "native")), rtol=1e-5, atol=1e-4
+    )

@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gaintables as gt
+from gaintables.methods import METHODS
+from tests.signals import RATE, agreement_db, hiss, noisy_speech
+
+
+@pytest.mark.parametrize("name", ["em-lsa", "beta-pc", "l-poe", "bg2"])
+def test_the_stages_in_order_are_the_frame_loop(name):
+    method = replace(METHODS[name], offset_time=None)
+    audio = np.concatenate([noisy_speech(0.7), np.zeros(2000, np.float32), hiss(0.3)])
+    stages = gt.Stages(method, RATE)
+    spectra = stages.analyse(audio)
+    xi, gamma, noise = stages.estimate(spectra)
+    output = stages.synthesise(stages.apply(spectra, stages.look_up(xi, gamma), gamma, noise), len(audio))
+    assert agreement_db(gt.enhance(audio, RATE, method), output) > 80
+
+
+@pytest.mark.parametrize("name", ["default", "low-latency", "l-lsa"])
+@pytest.mark.parametrize("length", [1, 50, 1001])
+def test_synthesis_undoes_analysis(name, length):
+    stages, audio = gt.Stages(replace(METHODS[name], offset_time=None), 11_025), hiss(1)[:length]
+    np.testing.assert_allclose(stages.synthesise(stages.analyse(audio), length), audio, atol=1e-7)
+
+
+def test_a_given_noise_power_replaces_the_tracker():
+    stages = gt.Stages("n-lsa", RATE)
+    spectra = stages.analyse(hiss(0.2))
+    _, gamma, noise = stages.estimate(spectra, noise=0.5)
+    assert (noise == 0.5).all()
+    np.testing.assert_allclose(gamma, np.maximum(spectra**2 / 0.5, 1e-10), rtol=1e-5)
+
+
+def test_wrong_shapes_and_fitted_models_are_refused():
+    with pytest.raises(gt.GaintablesError, match="257"):
+        gt.Stages("em-lsa", RATE).synthesise(np.zeros((4, 512)), 100)
+    with pytest.raises(gt.GaintablesError, match="fitted model"):
+        gt.Stages("default", RATE).look_up(1, 1)
