@@ -1,5 +1,6 @@
 """What a table costs and gains, against mpmath, `exact` and the papers' nearest neighbour on a 1 dB grid."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -114,8 +115,8 @@ def _nearest(table: Table | BinaryTable) -> Gain:
 
     def index(snr: np.ndarray, grid_db: np.ndarray) -> np.ndarray:
         first, last = grid_db[[0, -1]].tolist()
-        position = np.log10(snr)
-        position *= 10
+        position = np.log(snr)  # NumPy vectorises this on more CPUs than log10
+        position *= 10 / math.log(10)
         position -= first
         return np.rint(position.clip(0, last - first, out=position), out=position)
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def build(
             raise GaintablesError(f"digits must be a whole number from 15 to 10,000, not {digits!r}")
         check_domain(domain := domain or "dft")
         name = name or getattr(gain, "__name__", "custom").strip("<>")
-        formula = Formula(gain, parameters, digits, executor)
+        formula = Formula(partial(gain, **parameters), digits, executor)
         tabulator = Tabulator(formula, *tolerances, name if progress else None, smooth=False)
         table = tabulator.table(name, domain, *axes)
         origin = {"function": name, "digits": digits, "parameters": json.dumps(parameters, default=str)}

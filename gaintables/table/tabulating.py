@@ -15,10 +15,9 @@ from gaintables.table.continuous import Patches, Table
 
 # A kink can hide half of its error from a cell's midpoints, and a quarter from its quarter points.
 SUSPECT_SHARE, KINKED_SHARE, SMOOTH_SHARE = 0.45, 0.75, 0.82  # of the tolerance
-OVERSAMPLING = 4
 PATCHED_SHARE = 0.01  # of cells; more would cost the kernel its well-predicted branch
 CACHED_CELLS = 2**18  # up to this size a finer grid is faster than patches where a loop goes
-MOST_SPLITS = 256
+MOST_SPLITS = 4096
 BATCH_POINTS = 2**16
 
 
@@ -96,27 +95,35 @@ class Tabulator:
         for start in tracked(range(0, xi.cells, strip), self.label):
             truth = self.gain(rows[2 * start : 2 * (start + strip) + 1, None], columns)
             gains[start : start + strip + 1] = truth[::2, ::2]
-            wrong = error_db(_bilinear(truth[::2, ::2], 2), truth)
-            windows = np.lib.stride_tricks.sliding_window_view(wrong, (3, 3))
-            errors[start : start + strip] = windows[::2, ::2].max(axis=(2, 3))
+            errors[start : start + strip] = _cell_maxima(error_db(_bilinear(truth[::2, ::2], 2), truth))
         return gains, errors
 
     def _sample(self, boxes: np.ndarray, p: int, q: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The nodes of a p × q grid in each box, and its errors and their points on a finer grid."""
-        xi = np.linspace(boxes[0, 0], boxes[0, 1], OVERSAMPLING * p + 1, axis=1)[:, :, None]
-        gamma = np.linspace(boxes[1, 0], boxes[1, 1], OVERSAMPLING * q + 1, axis=1)[:, None, :]
-        truth = self.gain(xi, gamma)
-        nodes = truth[:, ::OVERSAMPLING, ::OVERSAMPLING]
-        return (
-            nodes,
-            error_db(_bilinear(nodes, OVERSAMPLING), truth),
-            np.array(np.broadcast_arrays(xi, gamma)),
-        )
+        """The nodes of a p × q grid in each box, and its errors at quarter steps with their points.
+
+        Midpoints come first. The other errors stay 0 unless the midpoints leave the verdict open.
+        """
+        xi = np.linspace(boxes[0, 0], boxes[0, 1], 4 * p + 1, axis=1)[:, :, None]
+        gamma = np.linspace(boxes[1, 0], boxes[1, 1], 4 * q + 1, axis=1)[:, None, :]
+        points = np.array(np.broadcast_arrays(xi, gamma))
+        truth = self.gain(xi[:, ::2], gamma[..., ::2])
+        nodes, errors = truth[:, ::2, ::2], np.zeros(points.shape[1:])
+        interpolated = _bilinear(nodes, 4)
+        errors[:, ::2, ::2] = error_db(interpolated[:, ::2, ::2], truth)
+        doubtful = _cell_maxima(errors[:, ::2, ::2]) > SUSPECT_SHARE * self._allowed_in(boxes)[:, None, None]
+        doubtful &= self._passes(boxes, errors)[:, None, None]
+        closer = np.zeros(errors.shape, bool)
+        for i, j in np.ndindex(5, 5):
+            if i % 2 or j % 2:
+                closer[:, i : i + 4 * p : 4, j : j + 4 * q : 4] |= doubtful
+        errors[closer] = error_db(interpolated[closer], self.gain(*points[:, closer]))
+        return nodes, errors, points
+
+    def _allowed_in(self, boxes: np.ndarray) -> np.ndarray:
+        return self._allowed(in_loop(boxes[0, 1], boxes[1, 0]))
 
     def _passes(self, boxes: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        return errors.max(axis=(1, 2)) <= self._accepted_share * self._allowed(
-            in_loop(boxes[0, 1], boxes[1, 0])
-        )
+        return errors.max(axis=(1, 2)) <= self._accepted_share * self._allowed_in(boxes)
 
     def _refuse_steps(self, boxes: np.ndarray) -> None:
         """Follow the worst cells down to the finest patch, far quicker than failing to patch them."""
@@ -139,7 +146,7 @@ class Tabulator:
             cells = np.concatenate(waiting.pop(shape))
             if max(shape) > MOST_SPLITS:
                 raise _too_rough(*_boxes(xi, gamma, cells)[:, 0, 0])
-            batch = max(BATCH_POINTS // (OVERSAMPLING**2 * p * q), 1)
+            batch = max(BATCH_POINTS // (16 * p * q), 1)
             for start in tracked(
                 range(0, len(cells), batch), self.label and f"{self.label}, {p} × {q} patches"
             ):
@@ -150,7 +157,7 @@ class Tabulator:
                 worst_points.append(_worst_points(errors, points)[:, passes])
                 if shape != (1, 1) and passes.any():
                     done[shape].append((indices[passes], nodes[passes]))
-                xi_errs_more = errors[..., ::OVERSAMPLING].max((1, 2)) > errors[:, ::OVERSAMPLING].max((1, 2))
+                xi_errs_more = errors[..., ::4].max((1, 2)) > errors[:, ::4].max((1, 2))
                 for finer, chosen in (((2 * p, q), xi_errs_more), ((p, 2 * q), ~xi_errs_more)):
                     if (failed := indices[chosen & ~passes]).size:
                         waiting.setdefault(finer, []).append(failed)
@@ -164,6 +171,12 @@ class Tabulator:
 def _boxes(xi: Axis, gamma: Axis, indices: np.ndarray) -> np.ndarray:
     """The bounds of cells, as [axis, end, cell]."""
     return np.array([axis.nodes[[at, at + 1]] for axis, at in zip((xi, gamma), indices.T, strict=True)])
+
+
+def _cell_maxima(errors: np.ndarray) -> np.ndarray:
+    """The largest of each cell's 3 × 3 values, from values at half steps on the last two axes."""
+    windows = np.lib.stride_tricks.sliding_window_view(errors, (3, 3), axis=(-2, -1))
+    return windows[..., ::2, ::2, :, :].max(axis=(-2, -1))
 
 
 def _largest(values: np.ndarray) -> np.ndarray:

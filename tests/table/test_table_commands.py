@@ -1,0 +1,80 @@
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import gaintables as gt
+from gaintables.cli import app
+from gaintables.estimators.catalogue import NAMES
+
+
+def run(command):
+    return CliRunner().invoke(app, command, catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_build_then_info_and_verify():
+    run(
+        "build beta-order --nu 0.5 --beta 1 --p 0 --xi-db -10 10 --gamma-db -5 20 --tolerance-db 0.05 -o t.h5"
+    )
+    assert gt.load("t.h5")(2, 4) == pytest.approx(gt.exact("chi-mmse", 2, 4, nu=0.5))
+    described = run("info t.h5").output
+    assert re.search(r"^xi +-12.0 to 12.0 dB", described, re.MULTILINE)
+    assert re.search(r"^worst error +0\.0[1-4]\d\d dB at xi = ", described, re.MULTILINE)
+    assert '"nu": 0.5' in described
+    assert "t.h5: nodes: right" in run("verify t.h5").output
+
+
+def test_info_lists_the_shipped_tables_and_prints_text_as_text(small_binary):
+    assert set(NAMES) <= {line.split()[0] for line in run("info").output.splitlines()}
+    replace(small_binary, name="\x1b[2J[red]").save("t.h5")
+    assert "\\x1b[2J[red]" in run("info t.h5").output
+
+
+def test_verify_goes_on_past_a_bad_file_and_fails(tmp_path, small_table):
+    small_table.save("good.h5")
+    (tmp_path / "cut.h5").write_bytes((tmp_path / "good.h5").read_bytes()[:-1])
+    command = [sys.executable, "-m", "gaintables", "verify", "cut.h5", "good.h5", "--samples", "2"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert re.fullmatch(r"error: cut.h5: the checksum fails.*\n", result.stderr)
+    assert "good.h5: midpoints: within" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "start"),
+    [
+        ("build em-lsa --tolerance-db 1", "t.h5", b"gaintables sha256"),
+        ("export em-lsa --budget-kb 16", "t.h", b"/* The em-lsa gain"),
+        ("export bg1 --step-db 10 --xi-db -20 20", "t.csv", b"xi_db,gamma_db,gain\n-20,-40,0\n"),
+        ("plot n-lsa bg2 --xi-db -5", "t.png", b"\x89PNG"),
+        ("plot em-lsa --kind spectrograms", "t.pdf", b"%PDF"),
+    ],
+)
+def test_an_existing_file_is_replaced_only_by_force(tmp_path, command, name, start):
+    (tmp_path / name).write_bytes(b"mine")
+    with pytest.raises(gt.GaintablesError, match="--force"):
+        run(f"{command} -o {name}")
+    assert (tmp_path / name).read_bytes() == b"mine"
+    run(f"{command} -o {name} --force")
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_bench_reports_errors_and_the_change_in_audio(small_binary):
+    small_binary.save("binary.h5")
+    lines = run("bench em-lsa binary.h5").output.splitlines()
+    table, nearest, exact = (np.float64(re.findall(r"(\S+) dB", line[26:])) for line in lines[1:4])
+    assert table[:2] == pytest.approx(gt.load("em-lsa").notes["worst_error_db"], rel=0.05)
+    assert nearest[:2] == pytest.approx(1, rel=0.05)  # half a step, on a gain as steep as ξ
+    assert exact.max() < 1e-9
+    assert table[2] < -70 < -55 < nearest[2] < -30
+    table, nearest = (float(re.findall(r"(\S+) %", line)[1]) for line in lines[5:7])
+    assert table < 0.02 < nearest
