@@ -18,6 +18,8 @@ from gaintables.errors import GaintablesError
 FORMAT_VERSION = 1
 SIGNATURE = b"gaintables sha256 "
 USER_BLOCK_BYTES = 512
+SUPERBLOCK_0 = b"\x89HDF\r\n\x1a\n\0"  # the signature and version of the layout that `write` gives
+IN_USE_FLAG = USER_BLOCK_BYTES + 20  # HDF5 sets this byte while a program, even a viewer, may write
 MOST_BYTES = 2**26  # of a file, and of its arrays once inflated
 MOST_ARRAYS = 1024
 COMPRESS_FROM_BYTES = 2**13  # a chunk index costs more than compression saves on less
@@ -74,9 +76,11 @@ def read(path: str | os.PathLike[str]) -> Contents:
     with Path(path).open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         _check_size(size, 0)
-        image = stream.read(size)
+        image = bytearray(stream.read(size))
     if not image.startswith(SIGNATURE):
         raise GaintablesError("this is not a gaintables file: make one with `gaintables build`")
+    if image.startswith(SUPERBLOCK_0, USER_BLOCK_BYTES):
+        image[IN_USE_FLAG : IN_USE_FLAG + 1] = b"\0"
     # One flipped bit can hang HDF5's parser, so the checksum comes first.
     if image[:USER_BLOCK_BYTES] != user_block(memoryview(image)[USER_BLOCK_BYTES:]):
         raise GaintablesError(
