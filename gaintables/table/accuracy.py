@@ -85,7 +85,7 @@ def worst_miss(decide: Gain, truth: Gain, curves: BinaryTable) -> WorstError:
     middles = np.sqrt(curves.xi[:-1] * curves.xi[1:])
     lower, upper = np.clip(curves.edges(middles), low, high)
     xi, gamma = np.tile(middles, 3), np.concatenate([lower, upper, np.sqrt(lower * upper)])
-    worst = WorstError(FIRST_STEP_DB, 1.0, 1.0)
+    worst = WorstError(FIRST_STEP_DB, np.nan, np.nan)  # it has no place unless a wrong decision is seen
     for distance_db in FIRST_STEP_DB * np.sqrt(2) ** np.arange(28):
         for xi_step, gamma_step in 10 ** (distance_db / 10 * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])):
             x, g = np.clip(xi * xi_step, *curves.xi[[0, -1]]), np.clip(gamma * gamma_step, low, high)
@@ -104,4 +104,5 @@ def is_clear(truth: Gain, xi: np.ndarray, gamma: np.ndarray, distance_db: float)
 
 def as_notes(prefix: str, error: WorstError) -> dict[str, float]:
     """Rounded, so that the last bits of a CPU's logarithm do not reach the file."""
-    return {f"{prefix}_{key}": float(f"{value:.5g}") for key, value in error._asdict().items()}
+    known = {key: value for key, value in error._asdict().items() if not np.isnan(value)}
+    return {f"{prefix}_{key}": float(f"{value:.5g}") for key, value in known.items()}

@@ -24,7 +24,7 @@ def trace(binary: BinaryEstimator, xi_axis: Axis, gamma_axis: Axis, source: Tabl
     )
     left, right = xi[:-1], xi[1:]
     while left.size:
-        points = np.geomspace(left, right, SPLITS + 1, axis=1)
+        points = np.linspace(left, right, SPLITS + 1, axis=1)  # exact, so the same on every CPU
         inner = points[:, 1:-1]
         true = binary.thresholds(inner.ravel())
         bent = _gap_db(np.array(table.thresholds(inner.ravel())), true, gamma_axis) > TOLERANCE_DB

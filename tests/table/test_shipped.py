@@ -70,6 +70,7 @@ def test_decisions_are_right_beyond_two_hundredths_of_a_decibel(name):
 def test_the_generator_still_gives_the_shipped_tables():
     for name in "em-lsa", "l-stsa":
         np.testing.assert_allclose(gt.build(name).gains, gt.load(name).gains, rtol=2.0**-23)
+    np.testing.assert_array_equal(gt.build("bg1").xi, gt.load("bg1").xi)
     assert sum(path.stat().st_size for path in SHIPPED.glob("*.h5")) < 10e6
 
 
@@ -92,7 +93,7 @@ def test_many_threads_share_one_table():
     xi, gamma = np.float32(references.spread(32 * 4001, ridge=2.0)).reshape(2, 32, -1)
     with ThreadPoolExecutor(16) as pool:
         together = list(pool.map(lambda k: table(xi[k % 32], gamma[k % 32]), range(640)))
-    np.testing.assert_array_equal(together, np.tile(table(xi, gamma), (20, 1)))
+    np.testing.assert_array_equal(together, 20 * list(map(table, xi, gamma)))
 
 
 def test_loading_imports_no_generator():
