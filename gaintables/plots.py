@@ -181,7 +181,7 @@ def _extent(table: Table | BinaryTable) -> list[float]:
 def _gain_db(table: Table | BinaryTable, xi_db: Any, gamma_db: np.ndarray) -> np.ndarray:
     """A gain of 0 is drawn at the bottom of the scale."""
     gain = table(10 ** (xi_db / 10), 10 ** (gamma_db / 10))
-    return 20 * np.log10(np.where(gain > 0, gain, 10 ** (LOWEST_GAIN_DB / 20)))
+    return 20 * np.log10(np.where(gain > 0, gain.astype(float), 10 ** (LOWEST_GAIN_DB / 20)))
 
 
 def _level_db(signal: np.ndarray, rate: int) -> np.ndarray:

@@ -40,7 +40,7 @@ def test_spectrograms_share_one_scale():
     noise = np.random.default_rng(0).standard_normal((16_000, 2))
     before, after = (p.images[0].get_array() for p in plots.spectrograms(noise, 8000, "em-lsa").axes[:2])
     assert before.max() == 0
-    assert np.median(before) - np.median(after) > 10
+    assert np.ma.median(before) - np.ma.median(after) > 10
 
 
 def test_a_tables_name_is_not_read_as_tex(tmp_path):

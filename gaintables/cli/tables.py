@@ -94,7 +94,11 @@ def verify(
 
 
 @app.command()
-def bench(tables: Tables = None) -> None:
+def bench(
+    tables: Annotated[
+        list[str] | None, Argument(help="Shipped names or table files.  [default: every estimator's]")
+    ] = None,
+) -> None:
     """Compare tables with nearest neighbour, exact gains and mpmath: speed, error and enhanced audio."""
     from gaintables.benchmark import benchmark
     from gaintables.estimators.catalogue import NAMES

@@ -29,16 +29,23 @@ def describe(name_or_path: str | os.PathLike[str]) -> Iterator[tuple[str, object
         yield "floor", table.floor
         yield "continuous table", table.source if isinstance(table.source, str) else "in this file"
     else:
-        arrays = table.contents().arrays.values()
-        yield "arrays", f"{len(arrays)}, of {sum(array.values.size for array in arrays):,} values"
-        yield "axes", ", ".join(dict.fromkeys(axis for array in arrays for axis in array.axes))
+        frame, hop, synthesis = (1e3 * t for t in (table.frame, table.hop, table.synthesis or table.frame))
+        yield "frames", f"{frame:g} ms, every {hop:g} ms, with a synthesis window of {synthesis:g} ms"
+        lookups = [statistic for statistic in table.statistics if statistic.is_tables]
+        grids = [grid for statistic in lookups for grid in statistic.weights]
+        yield "statistics", len(table.statistics)
+        yield "tables", f"{len(grids)}, of {sum(grid.size for grid in grids):,} nodes"
+        yield "tables give", ", ".join(statistic.name for statistic in lookups)
 
     notes = dict(sorted(table.notes.items()))
     for prefix, heading in ERRORS.items():
-        keys = [f"{prefix}_{part}" for part in ("db", "xi", "gamma")]
-        if all(isinstance(notes.get(key), float) and notes[key] >= 0 for key in keys):
-            db, xi, gamma = map(notes.pop, keys)
-            yield heading, f"{db:.4f} dB at {place(xi, gamma)}"
+        if isinstance(notes.get(f"{prefix}_db"), float):
+            error = f"{notes.pop(f'{prefix}_db'):.4f} dB"
+            error += " from a boundary" if isinstance(table, BinaryTable) else ""
+            keys = f"{prefix}_xi", f"{prefix}_gamma"
+            if all(isinstance(notes.get(key), float) and notes[key] > 0 for key in keys):
+                error += f" at {place(*map(notes.pop, keys))}"
+            yield heading, error
     yield from notes.items()
 
 

@@ -28,7 +28,10 @@ def as_table(table: GainTable | str | os.PathLike[str]) -> Table | BinaryTable:
     """A gain over ξ and γ, given as itself, by name or by path."""
     loaded = table if isinstance(table, Stored) else load(table)
     if not isinstance(loaded, Table | BinaryTable):
-        raise GaintablesError(f"{table} is a {loaded.kind}, not a gain over xi and gamma: choose a table")
+        raise GaintablesError(
+            f"{table} is a fitted model, not a gain over xi and gamma: choose a table, such as l-lsa, "
+            "or use the model as a method"
+        )
     return loaded
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import gaintables as gt
 from gaintables.estimators.catalogue import find
@@ -19,28 +20,25 @@ def test_thresholds_and_decisions_match_the_reference(name, floor):
         np.testing.assert_array_equal(gain, np.where(passes, 1, floor))
 
 
-def draw(name, xi, rng, count=400_000):
-    """Clean magnitudes and γ from the estimator's own model."""
-    noise = rng.standard_normal(count)
-    if name == "n-stsa":
-        clean = rng.normal(0, np.sqrt(xi), count)
-    elif name == "l-stsa":
-        clean = rng.laplace(0, np.sqrt(xi / 2), count)
+def costs_of_thresholds(name, xi, floor):
+    """Values of γ, and the mean squared magnitude error with each as the threshold, by brute force."""
+    clean, noisy = np.arange(0.005, 25, 0.01), np.arange(0.005, 25, 0.01)[:, None]
+    if name == "cg-mmse":
+        prior = stats.gamma.pdf(clean, 1.5, scale=np.sqrt(xi / (1.5 * 2.5)))
+        likelihood = noisy * np.exp(-((noisy - clean) ** 2)) * special.i0e(2 * noisy * clean)
     else:
-        clean = rng.gamma(1.5, np.sqrt(xi / (1.5 * 2.5)), count)
-        noise = (noise + 1j * rng.standard_normal(count)) / np.sqrt(2)
-    return np.abs(clean), np.abs(clean + noise) ** 2
+        prior = np.exp(-(clean**2) / (2 * xi) if name == "n-stsa" else -clean * np.sqrt(2 / xi))
+        likelihood = np.exp(-((noisy - clean) ** 2) / 2) + np.exp(-((noisy + clean) ** 2) / 2)
+    stopped, passed = (((clean - gain * noisy) ** 2 * likelihood) @ prior for gain in (floor, 1))
+    return np.arange(0, 25, 0.01) ** 2, passed.sum() + np.cumsum([0, *(stopped - passed)[:-1]])
 
 
 @pytest.mark.parametrize(("name", "parameters"), [("n-stsa", {}), ("l-stsa", {}), ("cg-mmse", {"nu": 1.5})])
 def test_bg1_has_the_least_error_of_any_threshold_on_both_sides_of_its_jump(name, parameters):
-    bg1, rng = find("bg1", estimator=name, floor=0.2, **parameters), np.random.default_rng(0)
-    scan = np.logspace(-1, 1.5, 101)
+    bg1 = find("bg1", estimator=name, floor=0.2, **parameters)
+    scan = np.logspace(-1, 1.5, 401)
     jump = scan[(bg1.thresholds(scan)[1] == 0).argmax()]
-    for xi in jump * np.array([0.3, 0.8, 1.2, 4]):
-        clean, gamma = draw(name, xi, rng)
-        order = gamma.argsort()
-        stopped, passed = ((clean - gain * np.sqrt(gamma))[order] ** 2 for gain in (0.2, 1))
-        costs = passed.sum() + np.cumsum([0, *(stopped - passed)])
-        ours = np.searchsorted(gamma[order], bg1.thresholds(np.array([xi]))[1, 0])
-        assert costs[ours] <= 1.001 * costs.min()
+    for xi in jump * np.array([0.3, 0.97, 1.02, 4]):
+        gamma, costs = costs_of_thresholds(name, xi, floor=0.2)
+        ours = np.abs(gamma - min(bg1.thresholds(np.array([xi]))[1, 0], gamma[-1])).argmin()
+        assert costs[ours] <= (1 + 1e-5) * costs.min()

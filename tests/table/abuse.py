@@ -37,7 +37,7 @@ def corrupt(scratch, sources, count):
         for _ in range(count):
             scratch.write_bytes(corrupted(image, rng))
             try:
-                assert np.array_equal(gt.load(scratch).cells, original.cells)
+                assert gt.load(scratch) == original
             except gt.GaintablesError:
                 refused += 1
     print(refused)

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 import gaintables as gt
+from gaintables.runtime.program import Statistic
+from gaintables.table.model import Model
 
 SMALL = {"xi_db": (-24, 12), "gamma_db": (-12, 30), "tolerance_db": 0.3}
 
@@ -16,3 +19,17 @@ def small_table():
 def small_binary():
     """Its upper threshold diverges inside the range, and its continuous table is its own."""
     return gt.build("bg2", estimator="chi-mmse", nu=0.4, floor=0.1, **SMALL)
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """A gate on each bin's level."""
+    gate = (np.float32([[-6, -6], [0, 0], [6, 6]]),)
+    statistics = (
+        Statistic("level", "log2", ("power",), 256, span=(-20, 10)),
+        Statistic("top", "peak", ("level",), 256, span=(-20, 10)),
+        Statistic("speech", "probability", ("top", "level"), 16, gate),
+        Statistic("gain", "probability", ("level", "top"), 128, gate),
+        Statistic("upper_gain", "mix", ("gain",), 128, (np.eye(128, dtype=np.float32),)),
+    )
+    return Model("gate", 0.032, 0.016, None, statistics, {"credit": "Zoë"})

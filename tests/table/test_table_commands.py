@@ -34,9 +34,29 @@ def test_build_then_info_and_verify():
 
 
 def test_info_lists_the_shipped_tables_and_prints_text_as_text(small_binary):
-    assert set(NAMES) <= {line.split()[0] for line in run("info").output.splitlines()}
+    kinds = dict(line.split()[:2] for line in run("info").output.splitlines())
+    assert {name for name, kind in kinds.items() if kind != "model"} == set(NAMES)
     replace(small_binary, name="\x1b[2J[red]").save("t.h5")
     assert "\\x1b[2J[red]" in run("info t.h5").output
+
+
+def test_info_gives_no_place_for_an_error_that_was_never_seen():
+    run("build bg2 --xi-db -12 -6 --gamma-db -18 18 --tolerance-db 1 -o t.h5")
+    assert re.search(r"^worst error +0\.0003 dB from a boundary$", run("info t.h5").output, re.MULTILINE)
+
+
+def test_a_model_is_described_checked_and_heard_but_is_no_gain_table(tmp_path, small_model):
+    small_model.save("model.h5")
+    described = dict(re.split("  +", line) for line in run("info model.h5").output.splitlines())
+    assert described["frames"].startswith("32 ms, every 16 ms")
+    assert (described["tables"], described["credit"]) == ("2, of 12 nodes", "Zoë")
+    assert re.fullmatch(r".*checksum and format: right\n.*not checked.*\n", run("verify model.h5").output)
+    for command in "bench model.h5", "export model.h5 -o t.h", "plot model.h5 -o t.png":
+        with pytest.raises(gt.GaintablesError, match=r"model\.h5 is a fitted model"):
+            run(command)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.h5"]
+    run("plot model.h5 --kind spectrograms -o t.png")
+    assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_verify_goes_on_past_a_bad_file_and_fails(tmp_path, small_table):

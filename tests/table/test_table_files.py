@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -62,6 +63,14 @@ def test_saving_and_loading_changes_no_byte(tmp_path, small_table, small_binary)
         assert (tmp_path / "first.h5").read_bytes() == (tmp_path / "second.h5").read_bytes()
 
 
+def test_a_models_file_explains_itself_and_loads_as_it_was(tmp_path, small_model):
+    small_model.save(tmp_path / "model.h5")
+    with h5py.File(tmp_path / "model.h5") as file:
+        rows, columns = file["gain.0/values"].dims
+        assert (rows.label, columns.label, rows[0][:].tolist()) == ("level", "top", [-20, -5, 10])
+    assert gt.load(tmp_path / "model.h5") == small_model
+
+
 def test_a_file_of_format_version_1_still_opens():
     table = gt.load(references.DATA / "format-1.h5")
     xi, lower, upper, _ = (column[1:5] for column in references.thresholds("cg-mmse", 0.1))
@@ -79,10 +88,11 @@ def test_a_read_only_file_that_another_holds_open_loads_and_is_let_go(path, smal
         assert table == small_table
 
 
-def test_corrupt_files_give_an_error_or_the_right_gains(tmp_path, path, small_binary):
+def test_corrupt_files_give_an_error_or_the_right_gains(tmp_path, path, small_binary, small_model):
     count = int(os.environ.get("GAINTABLES_CORRUPTIONS", 60))
     small_binary.save(tmp_path / "binary.h5")
-    sources = path, tmp_path / "binary.h5", SHIPPED / "bg1.h5", SHIPPED / "l-lsa.h5"
+    small_model.save(tmp_path / "model.h5")
+    sources = path, tmp_path / "binary.h5", tmp_path / "model.h5", SHIPPED / "bg1.h5", SHIPPED / "l-lsa.h5"
     assert abuse("corrupt", tmp_path / "corrupt.h5", *sources, count) > 0.9 * count * len(sources)
 
 
@@ -184,7 +194,9 @@ def test_verify_says_what_it_checked(path, tmp_path, small_table, small_binary):
     replace(small_table, notes={"credit": "fitted"}).save(tmp_path / "fitted.h5")
     headings = [line.split(":")[0] for line in gt.verify(path, samples=4)]
     assert headings == ["checksum and format", "nodes", "midpoints"]
-    assert gt.verify(tmp_path / "binary.h5")[-1].startswith("continuous table's midpoints: within 0.2")
+    heading, worst = re.match(r"(.*): within (\S+) dB", gt.verify(tmp_path / "binary.h5")[-1]).groups()
+    assert heading == "continuous table's midpoints"
+    assert float(worst) == pytest.approx(small_binary.continuous.notes["worst_error_db"], rel=0.05)
     assert "not checked" in gt.verify(tmp_path / "fitted.h5")[-1]
 
 
