@@ -18,6 +18,7 @@ from gaintables.estimators.estimator import Estimator
 
 REACH = 24.0  # crossings are sought for |log γ| up to |log ξ| plus this; one further out counts as none
 JUMP_RANGE = (-16.0, 24.0)  # log ξ
+SCREEN_XI = 2.0 ** np.arange(-14, 15)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,15 @@ class BinaryEstimator:
         return {"estimator": self.continuous.name, "floor": self.floor, **self.continuous.parameters}
 
     def __call__(self, xi: ArrayLike, gamma: ArrayLike) -> np.ndarray:
-        return self._decide(self.continuous(xi, gamma) > self.level, xi, gamma)
+        xi, gamma = np.broadcast_arrays(np.asarray(xi, float), np.asarray(gamma, float))
+        # The dips at the octaves either side of ξ settle most bins, so g is needed only between those two.
+        lower, upper = _screen(self)
+        wider = np.searchsorted(SCREEN_XI, xi)
+        passes = np.asarray((gamma < lower[wider]) | (gamma > upper[wider]))
+        stops = (gamma > lower[wider + 1]) & (gamma < upper[wider + 1])
+        unsure = ~(passes | stops) | (np.abs(np.log(gamma)) > REACH)
+        passes[unsure] = self.continuous(xi[unsure], gamma[unsure]) > self.level
+        return self._decide(passes, xi, gamma)
 
     def by_mpmath(self, xi: float, gamma: float) -> float:
         passes = self.continuous.by_mpmath(xi, gamma) > self.level
@@ -97,6 +106,12 @@ class BinaryEstimator:
             return (self.continuous(xi, gamma) - self.level) * np.exp(weight - weight.max())
 
         return float(fixed_quad(integrand, -30, np.log(min(upper, 1e6 * (1 + xi))), n=500)[0])
+
+
+@lru_cache(maxsize=64)
+def _screen(binary: BinaryEstimator) -> np.ndarray:
+    """The dips at `SCREEN_XI`, after one that holds every γ and before one that holds none."""
+    return np.column_stack([[0, np.inf], binary.dip(SCREEN_XI), [0, 0]])
 
 
 @lru_cache(maxsize=64)

@@ -20,6 +20,19 @@ def test_thresholds_and_decisions_match_the_reference(name, floor):
         np.testing.assert_array_equal(gain, np.where(passes, 1, floor))
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("cg-mmse", {}), ("l-stsa", {}), ("n-stsa", {}), ("chi-mmse", {"nu": 3})]
+)
+def test_bg2_rounds_its_continuous_gain_on_the_grid_and_far_beyond(name, parameters):
+    rng = np.random.default_rng(0)
+    xi, gamma = 10 ** (rng.uniform(-1, 1, (2, 8000)) ** 3 * [[7], [12]])
+    rounded = np.where(gt.exact(name, xi, gamma, **parameters) > 0.65, 1, 0.3)
+    np.testing.assert_array_equal(
+        gt.exact("bg2", xi, gamma, estimator=name, floor=0.3, **parameters), rounded
+    )
+    assert gt.exact("bg2", xi[0], gamma[0], estimator=name, floor=0.3, **parameters) == rounded[0]
+
+
 def costs_of_thresholds(name, xi, floor):
     """Values of γ, and the mean squared magnitude error with each as the threshold, by brute force."""
     clean, noisy = np.arange(0.005, 25, 0.01), np.arange(0.005, 25, 0.01)[:, None]
