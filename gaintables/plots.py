@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -145,7 +146,13 @@ def save(figure: "Figure", path: str | os.PathLike[str]) -> None:
 def _loaded(tables: Sequence[Any]) -> list[Table | BinaryTable]:
     if not tables:
         raise GaintablesError("there is nothing to draw: name a table")
-    return [as_table(table) for table in tables]
+    # A file goes by its own name, since it may hold a shipped estimator with other parameters.
+    return [
+        replace(as_table(table), name=Path(table).name)
+        if isinstance(table, str | os.PathLike)
+        else as_table(table)
+        for table in tables
+    ]
 
 
 def _panels(titles: list[str], x_label: str, y_label: str, width: float = 3.3) -> tuple["Figure", list[Any]]:

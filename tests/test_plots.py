@@ -16,6 +16,12 @@ def test_curves_show_the_gain_in_decibels():
     )
 
 
+def test_a_file_is_told_apart_from_the_shipped_table_of_its_estimator(tmp_path):
+    gt.load("bg1").save(tmp_path / "mine.h5")
+    (legend,) = plots.curves("bg1", tmp_path / "mine.h5").legends
+    assert [text.get_text() for text in legend.get_texts()] == ["bg1", "mine.h5"]
+
+
 def test_surfaces_have_xi_upwards_and_gamma_to_the_right():
     image = plots.surfaces("bg1").axes[0].images[0]
     assert image.origin == "lower"

@@ -1,5 +1,6 @@
 """The commands that build, describe, check and time tables."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -104,19 +105,17 @@ def bench(
     from gaintables.estimators.catalogue import NAMES
     from gaintables.table.loading import as_table
 
-    loaded = [as_table(name) for name in tables or NAMES]
-    line = "{:12}{:14}{:>13}{:>13}{:>13}{:>14}".format
+    loaded = {name: as_table(name) for name in tables or NAMES}
+    line = partial(
+        "{:{width}}{:14}{:>13}{:>13}{:>13}{:>14}".format, width=max(12, *(len(name) + 2 for name in loaded))
+    )
     say(line("", "", "ns a bin", "loop error", "any error", "audio change"))
-    for table in loaded:
+    for name, table in loaded.items():
         unit = "%" if table.kind == "binary" else "dB"
         for number, row in enumerate(benchmark(table)):
             errors = ("" if error is None else f"{error:.2g} {unit}" for error in (row.loop_error, row.error))
             change = "" if row.audio_change_db is None else f"{row.audio_change_db:.0f} dB"
-            say(
-                line(
-                    "" if number else table.name, row.way, f"{row.nanoseconds:,.1f}", *errors, change
-                ).rstrip()
-            )
+            say(line("" if number else name, row.way, f"{row.nanoseconds:,.1f}", *errors, change).rstrip())
     say("")
     say("Errors are the worst found, or the share of wrong decisions. The loop is xi >= gamma/100.")
     say("`exact` is compared with mpmath, and the others with `exact`.")
