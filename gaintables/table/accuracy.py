@@ -11,7 +11,7 @@ from gaintables.table.continuous import Table
 Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]  # float64 gains at SNRs that broadcast
 
 SILENT_GAIN = 1e-12  # −240 dB: gains below this count as equal, so that a gain may be 0
-CLIMBERS = 24
+FEW_CLIMBERS, MANY_CLIMBERS = 24, 1024  # many cells on a ridge err almost alike
 FIRST_STEP_DB = 0.00025
 
 
@@ -54,7 +54,7 @@ def midpoints(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def worst_errors(
-    table: Table, truth: Gain, xi: np.ndarray, gamma: np.ndarray
+    table: Table, truth: Gain, xi: np.ndarray, gamma: np.ndarray, climbers: int = MANY_CLIMBERS
 ) -> tuple[WorstError, WorstError]:
     """The worst error in the loop's region and anywhere, by climbing from the worst of the points given."""
     axes = table.xi_axis, table.gamma_axis
@@ -64,7 +64,7 @@ def worst_errors(
     start = error_db(table(xi, gamma), truth(xi, gamma))
 
     def climb(counts: Callable[..., np.ndarray | bool]) -> WorstError:
-        points = np.array([xi, gamma])[:, np.argsort(start * counts(xi, gamma), kind="stable")[-CLIMBERS:]]
+        points = np.array([xi, gamma])[:, np.argsort(start * counts(xi, gamma), kind="stable")[-climbers:]]
         for halvings in range(9):
             tried = np.clip(points[..., None] * np.exp2(offsets * quarter_cell / 2**halvings), low, high)
             tried = tried.astype(np.float32).astype(float)  # as the kernel sees them

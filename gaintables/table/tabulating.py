@@ -9,7 +9,16 @@ import numpy as np
 from gaintables.errors import GaintablesError
 from gaintables.jobs import tracked
 from gaintables.runtime.cells import Axis
-from gaintables.table.accuracy import CLIMBERS, Gain, as_notes, error_db, in_loop, place, worst_errors
+from gaintables.table.accuracy import (
+    FEW_CLIMBERS,
+    MANY_CLIMBERS,
+    Gain,
+    as_notes,
+    error_db,
+    in_loop,
+    place,
+    worst_errors,
+)
 from gaintables.table.base import MOST_BITS, MOST_CELLS
 from gaintables.table.continuous import Patches, Table
 
@@ -46,7 +55,8 @@ class Tabulator:
         patches, worst_points = self._patch(xi, gamma, np.argwhere(suspect))
 
         table = Table(name, domain, xi, gamma, gains, patches)
-        loop, anywhere = worst_errors(table, self.gain, *worst_points)
+        climbers = MANY_CLIMBERS if self.smooth else FEW_CLIMBERS
+        loop, anywhere = worst_errors(table, self.gain, worst_points[0], worst_points[1], climbers)
         for error, tolerance in ((loop, self.loop_tolerance_db), (anywhere, self.tolerance_db)):
             if error.db > tolerance:
                 raise _too_rough(error.xi, error.gamma)
@@ -180,7 +190,7 @@ def _cell_maxima(errors: np.ndarray) -> np.ndarray:
 
 
 def _largest(values: np.ndarray) -> np.ndarray:
-    order = np.argsort(values, axis=None, kind="stable")[-CLIMBERS:]
+    order = np.argsort(values, axis=None, kind="stable")[-FEW_CLIMBERS:]
     return np.transpose(np.unravel_index(order, values.shape))
 
 

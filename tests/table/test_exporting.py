@@ -60,6 +60,13 @@ def test_c_agrees_with_the_kernel_on_any_input(compiled, small_table, small_bina
         np.testing.assert_allclose(gain(xi, gamma), gt.lookup(table.cells, xi, gamma), rtol=2e-6)
 
 
+def test_a_whole_tables_header_and_file_find_the_same_worst_error_on_the_ridge(tmp_path):
+    """They search from different points."""
+    gt.export("l-lsa", tmp_path / "gain.h")
+    worst = stated(r"(\S+) dB anywhere", (tmp_path / "gain.h").read_text())
+    assert worst == pytest.approx(gt.load("l-lsa").notes["worst_error_db"], abs=1e-4)
+
+
 @pytest.mark.parametrize("name", ["em-lsa", "l-lsa"])
 def test_a_budget_is_kept_and_the_stated_errors_are_true(compiled, name):
     gain, header = compiled(name, budget_bytes=16_000)
