@@ -56,10 +56,10 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
     _check_size(size, len(contents.arrays))
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK_BYTES) as file:
-        file.attrs.update(sorted({**contents.attributes, "format_version": FORMAT_VERSION}.items()))
+        file.attrs.update(_plain({**contents.attributes, "format_version": FORMAT_VERSION}))
         for name, array in sorted(contents.arrays.items()):
             group = file.create_group(name)
-            group.attrs.update(sorted(array.attributes.items()))
+            group.attrs.update(_plain(array.attributes))
             values = _write_dataset(group, "values", array.values)
             for dimension, (axis, nodes) in zip(values.dims, array.axes.items(), strict=True):
                 scale = _write_dataset(group, axis, nodes)
@@ -119,7 +119,7 @@ def _write_dataset(group: h5py.Group, name: str, values: np.ndarray) -> h5py.Dat
 
 
 def _parse(file: h5py.File) -> Contents:
-    attributes = _read_attributes(file)
+    attributes = _plain(file.attrs)
     version = attributes.pop("format_version")
     if version != FORMAT_VERSION:
         raise GaintablesError(f"the file has format {version!r}, not {FORMAT_VERSION}: upgrade gaintables")
@@ -153,7 +153,7 @@ def _parse(file: h5py.File) -> Contents:
         axes = {axis: read_dataset(_member(group, axis, h5py.h5d.DatasetID)) for axis in map(str, labels)}
         if [nodes.shape for nodes in axes.values()] != [(length,) for length in values.shape]:
             raise malformed(f"the axes of {name} do not fit its values")
-        arrays[name] = Array(values, axes, _read_attributes(h5py.Group(group)))
+        arrays[name] = Array(values, axes, _plain(h5py.Group(group).attrs))
     return Contents(attributes, arrays)
 
 
@@ -168,8 +168,10 @@ def _member(group: h5py.h5g.GroupID, name: str, kind: type) -> Any:
     return member
 
 
-def _read_attributes(node: h5py.Group) -> dict[str, str | int | float]:
-    attributes = {key: v.item() if isinstance(v, np.generic) else v for key, v in node.attrs.items()}
-    if not all(isinstance(value, str | int | float) for value in attributes.values()):
-        raise malformed(f"an attribute of {node.name} is neither text nor a number")
-    return attributes
+def _plain(attributes: Mapping[str, Any]) -> dict[str, str | int | float]:
+    """Sorted, as Python's own types. Writing checks too, so that no file is made that will not load."""
+    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in sorted(attributes.items())}
+    for key, value in plain.items():
+        if not (isinstance(value, str | int) or (isinstance(value, float) and not math.isnan(value))):
+            raise GaintablesError(f"the attribute {key!r} is neither text nor a number: make it one")
+    return plain

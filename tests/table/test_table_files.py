@@ -142,6 +142,7 @@ def virtual(file, name):
         (lambda f: f.attrs.modify("domain", "mdct"), "'dft' or 'dct'"),
         (lambda f: f.attrs.pop("name"), "lacks 'name'"),
         (lambda f: f.attrs.create("note", [1, 2]), "neither text nor a number"),
+        (lambda f: f.attrs.create("tolerance_db", np.nan), "neither text nor a number"),
         (lambda f: f.__delitem__("gain"), "lacks 'gain'"),
         (assign("gain/values", (3, 3), np.nan), "NaN"),
         (assign("gain/values", (3, 3), np.inf), "infinite"),
@@ -167,6 +168,13 @@ def test_a_wrong_file_with_a_right_checksum_is_refused(path, edit, message):
     with pytest.raises(gt.GaintablesError, match=message) as caught:
         gt.load(edited(path, edit))
     assert str(path) in str(caught.value)
+
+
+@pytest.mark.parametrize("note", [[1, 2], None, np.nan])
+def test_a_note_that_would_not_load_is_not_saved(tmp_path, small_table, note):
+    with pytest.raises(gt.GaintablesError, match="'loss' is neither text nor a number"):
+        replace(small_table, notes={"loss": note}).save(tmp_path / "table.h5")
+    assert not list(tmp_path.iterdir())
 
 
 def test_what_is_not_a_table_is_refused(tmp_path):
