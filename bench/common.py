@@ -1,4 +1,4 @@
-"""What the scripts that score speech share."""
+"""What the scripts share."""
 
 import argparse
 import sys
@@ -13,10 +13,11 @@ from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.statistics import interval
 
 
-def parser(description: str) -> argparse.ArgumentParser:
+def parser(description: str, jobs: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--audio", type=Path, default=AUDIO, help="a folder laid out like ../shared/audio")
-    parser.add_argument("--jobs", type=int, help="processes to use (default: one for each core)")
+    if jobs:
+        parser.add_argument("--jobs", type=int, help="processes to use (default: one for each core)")
     return parser
 
 

@@ -30,6 +30,13 @@ def refuse_existing(path: str | os.PathLike[str], force: bool) -> None:
         raise GaintablesError(f"{path} exists: choose another name, or replace it with --force")
 
 
+def check_output(path: Path, force: bool) -> None:
+    """Refuse now an output that long work would end by failing to write."""
+    refuse_existing(path, force)
+    if path.is_dir() or not path.parent.is_dir():
+        raise GaintablesError(f"cannot write {path}: name a file in a folder that exists")
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty scratch file, which takes the place of `path` if the block succeeds.

@@ -56,7 +56,7 @@ def benchmark(table: Table | BinaryTable | str | os.PathLike[str]) -> list[Row]:
     rows = []
     for way, gain, feed in (
         ("table", table, continuous),
-        ("nearest 1 dB", _nearest(table), _nearest(continuous)),
+        ("nearest 1 dB", nearest_neighbour(table), nearest_neighbour(continuous)),
     ):
         change = np.linalg.norm(loop.enhance(gain, feed)[0] - reference) / np.linalg.norm(reference)
         change_db = 20 * np.log10(change) if change else -np.inf
@@ -106,7 +106,7 @@ def _spread(table: Table | BinaryTable) -> np.ndarray:
     return points
 
 
-def _nearest(table: Table | BinaryTable) -> Gain:
+def nearest_neighbour(table: Table | BinaryTable) -> Gain:
     rows, columns = (
         np.arange(round(axis.low * OCTAVE_DB), round(axis.high * OCTAVE_DB) + 1)
         for axis in (table.xi_axis, table.gamma_axis)

@@ -133,10 +133,8 @@ class Enhancer:
 
     def _learn(self, noise: Audio) -> None:
         stream, classic = self._stream, self._stream.classic
-        startup_frames, classic.startup_frames = (
-            classic.startup_frames,
-            math.inf,
-        )  # the mean of all its frames
+        startup_frames = classic.startup_frames
+        classic.startup_frames = math.inf  # the estimate is then the mean of all its frames
         while True:
             self._break_off()
             self.process(noise)

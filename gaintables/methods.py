@@ -91,12 +91,12 @@ _JENSEN = Method(
 
 
 def fitted_method(model: Any, frame: float, hop: float, synthesis: float | None) -> Method:
-    return Method(model, frame=frame, hop=hop, synthesis=synthesis, window="sqrt-hann", max_attenuation_db=40)
+    return Method(model, frame=frame, hop=hop, synthesis=synthesis, window="sqrt-hann", max_attenuation_db=30)
 
 
 METHODS: dict[str, Method] = {
-    "default": replace(_JENSEN, table="em-lsa", noise_time=0.25, xi_floor_db=-25, max_attenuation_db=20),
-    "low-latency": replace(_SHI_DFT, hop=0.005, synthesis=0.01, window="sqrt-hann"),
+    "default": fitted_method("default", frame=0.032, hop=0.016, synthesis=None),
+    "low-latency": fitted_method("low-latency", frame=0.024, hop=0.005, synthesis=0.01),
     "em-lsa": _SHI_DFT,
     "sg-lsa": replace(_SHI_DFT, table="sg-lsa"),
     "beta-pc": replace(_SHI_DFT, table="beta-order", phase_compensation=3.74),

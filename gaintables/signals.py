@@ -41,7 +41,7 @@ def channels_of(audio: Audio) -> int:
 
 def packed(audio: Audio) -> Audio:
     """The same samples as the runtime reads them: contiguous, in the machine's byte order."""
-    return np.require(audio, audio.dtype.newbyteorder("="), "CA")
+    return np.require(audio, audio.dtype.newbyteorder("="), ["C", "A"])
 
 
 def first_bad_sample(audio: Audio) -> tuple[int, int] | None:

@@ -32,7 +32,7 @@ _CRITERIA = {"c1": (1, 0), "c2": (1, 2), "c4": (0, 2)}
 def new_stream(
     method: Method, rate: float, channels: int, link_channels: bool = False, batch: int = 0
 ) -> Stream:
-    """A stream that has heard nothing, with buffers for `batch` frames of each channel, or the fastest number."""
+    """A stream that has heard nothing. It buffers `batch` frames of each channel, or the fastest number."""
     if not (isinstance(rate, Real) and LOWEST_RATE <= float(rate) <= HIGHEST_RATE):
         raise GaintablesError(f"the sample rate must be {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz, not {rate!r}")
     if not (isinstance(channels, Integral) and 1 <= channels <= MOST_CHANNELS):
@@ -50,11 +50,8 @@ def new_stream(
         classic, fitted, memory = Classic(), table.program.new_fitted(floor), table.program.memory
         framing.offset_gain = floor
     else:
-        classic, fitted, memory = (
-            _classic(method, table, framing, rate, floor),
-            Fitted(),
-            classic_memory(width),
-        )
+        classic, fitted = _classic(method, table, framing, rate, floor), Fitted()
+        memory = classic_memory(width)
         framing.offset_gain = floor if method.mask else max(floor, table.gains.min())
 
     tracks = 1 if link_channels else framing.channels
@@ -82,9 +79,8 @@ def _loaded(table: Any, kinds: Any, complaint: str) -> Any:
 
 
 def _framing(method: Method, transform: str, rate: float, channels: int, batch: int) -> Framing:
-    hop = max(
-        1, int(method.hop * rate + 1e-6)
-    )  # rounded down, so that the latency is never above the stated one
+    # Rounded down, so that the latency is never above the stated one.
+    hop = max(1, int(method.hop * rate + 1e-6))
     analysis, synthesis = windows(method, hop)
     size = 2 * good_size(math.ceil(len(analysis) * method.padding / 2), True)
     framing = new_framing(analysis, synthesis, hop, size, _TRANSFORMS[transform], channels, batch)
@@ -93,14 +89,8 @@ def _framing(method: Method, transform: str, rate: float, channels: int, batch: 
 
 
 def _check_fit(method: Method, model: Model) -> None:
-    used = (
-        method.frame,
-        method.hop,
-        method.synthesis,
-        method.window,
-        method.padding,
-        method.transform or "dft",
-    )
+    transform = method.transform or "dft"
+    used = method.frame, method.hop, method.synthesis, method.window, method.padding, transform
     extras = method.mask or method.polarity or method.phase_compensation
     if extras or used != (model.frame, model.hop, model.synthesis, "sqrt-hann", 1, "dft"):
         raise GaintablesError(

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from pesq import pesq
 
 import gaintables as gt
 from gaintables.methods import METHODS, SHI_AS_RUN, as_method
@@ -33,6 +32,7 @@ def test_it_matches_the_audio_that_shi_et_al_published(shared, name, least_db):
 
 
 def test_l_lsa_lifts_pesq_on_their_recording(shared):
+    pesq = pytest.importorskip("pesq").pesq
     clean, noisy = (
         soundfile.read(shared / f"reference/shi2023/{file}.wav")[0] for file in ("clean", "noisy")
     )

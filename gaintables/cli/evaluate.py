@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gaintables.atomic import refuse_existing
+from gaintables.atomic import check_output
 from gaintables.cli.cluster import Scheduler, executor_at
 from gaintables.cli.terminal import say, warn
 from gaintables.errors import GaintablesError
@@ -61,9 +61,7 @@ def evaluate(
     from gaintables.evaluation import report
 
     for path in filter(None, (csv, plot)):
-        refuse_existing(path, force)
-        if path.is_dir() or not path.parent.is_dir():
-            raise GaintablesError(f"cannot write {path}: name a file in a folder that exists")
+        check_output(path, force)
     if plot:
         report.plot_format(plot)
         if csv and csv.resolve() == plot.resolve():

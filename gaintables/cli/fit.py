@@ -1,3 +1,39 @@
+"""`gaintables fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from gaintables.atomic import check_output
+from gaintables.cli.terminal import say
+
 app = typer.Typer()
+
+
+@app.command()
+def fit(
+    speech: Annotated[list[Path], typer.Option("--speech", "--clean", metavar="PATH", help="Clean speech.")],
+    noise: Annotated[list[Path], typer.Option(metavar="PATH", help="Noise without speech.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The model's .h5 file.")],
+    method: Annotated[
+        str, typer.Option("--method", "-m", help="The model to start from: default, low-latency or a file.")
+    ] = "default",
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start from tables that have seen no data.")] = False,
+    steps: Annotated[int, typer.Option(help="Each step learns from 20 s of mixtures.")] = 1000,
+    seed: Annotated[int, typer.Option(help="Chooses the mixtures.")] = 0,
+    credit: Annotated[str, typer.Option(help="Whose the recordings are; kept in the file.")] = "",
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing output file.")] = False,
+) -> None:
+    """Fit a model's tables to your speech and noise, for enhance and evaluate to use as --method.
+
+    A PATH is a folder or a file. For several, repeat the option.
+    """
+    from gaintables import fitting
+
+    check_output(output, force)
+    model = fitting.fit(
+        speech, noise, method, fresh=fresh, steps=steps, seed=seed, name=output.stem, credit=credit
+    )
+    model.save(output)
+    say(f"Wrote {output}")

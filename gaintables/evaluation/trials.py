@@ -67,7 +67,7 @@ class Mixture:
         return {"speech": self.speech.name, "noise": self.noise.name, "snr_db": self.snr_db}
 
     def load(self) -> Recording:
-        speech, file_rate = _read_mono(self.speech.path)
+        speech, file_rate = read_mono(self.speech.path)
         rate = self.rate or file_rate
         speech = resample(speech, file_rate, rate)
         noise = _read_noise(self.noise.path, self.noise.path.stat().st_mtime_ns, rate)
@@ -92,7 +92,7 @@ class Pair:
         return {"clean": self.clean.name, "noisy": self.noisy.name}
 
     def load(self) -> Recording:
-        (clean, clean_rate), (noisy, rate) = _read_mono(self.clean.path), _read_mono(self.noisy.path)
+        (clean, clean_rate), (noisy, rate) = read_mono(self.clean.path), read_mono(self.noisy.path)
         if (len(clean), clean_rate) != (len(noisy), rate):
             raise GaintablesError(
                 f"it has {len(noisy)} samples at {rate} Hz, and the clean {self.clean.name} has {len(clean)} "
@@ -130,7 +130,7 @@ def mixtures(
     if utterances is not None and utterances < 1:
         raise GaintablesError(f"each noise and SNR needs at least 1 utterance, not {utterances}")
 
-    speeches, noises = _files(speech), _files(noise)
+    speeches, noises = find_files(speech), find_files(noise)
     hand = min(utterances or len(speeches), len(speeches))
     deck = cycle([speeches[index] for index in np.random.default_rng(seed).permutation(len(speeches))])
     return [
@@ -143,7 +143,7 @@ def mixtures(
 
 def pairs(clean: Paths, noisy: Paths) -> tuple[list[Pair], dict[str, str]]:
     """The noisy files with their clean ones, and for each file that is left over, the reason."""
-    cleans, noisies = _files(clean), _files(noisy)
+    cleans, noisies = find_files(clean), find_files(noisy)
     clean_paths = {file.path for file in cleans}  # a corpus may keep clean/ inside its noisy folder
     noisies = [file for file in noisies if file.path not in clean_paths] or noisies
     by_stem = defaultdict(list)
@@ -182,7 +182,7 @@ def _in_like_folders(noisy: File, namesakes: list[File]) -> list[File]:
     return []
 
 
-def _files(source: Paths) -> list[File]:
+def find_files(source: Paths) -> list[File]:
     found: set[Path] = set()
     for given in [source] if isinstance(source, str | os.PathLike) else source:
         path = Path(given).absolute()  # workers have a working folder of their own
@@ -198,7 +198,7 @@ def _files(source: Paths) -> list[File]:
     return [File(path.relative_to(root).as_posix(), path) for path in sorted(found)]
 
 
-def _read_mono(path: Path) -> tuple[np.ndarray, int]:
+def read_mono(path: Path) -> tuple[np.ndarray, int]:
     with open_source(path) as source:
         if not LOWEST_RATE <= source.rate <= HIGHEST_RATE:
             raise GaintablesError(f"{path.name} is at {source.rate} Hz, which is no audio rate; resample it")
@@ -212,4 +212,4 @@ def _read_mono(path: Path) -> tuple[np.ndarray, int]:
 
 @lru_cache(maxsize=1)  # trials come noise by noise, and a noise may be an hour long
 def _read_noise(path: Path, modified: int, rate: int) -> np.ndarray:
-    return resample(*_read_mono(path), rate)
+    return resample(*read_mono(path), rate)

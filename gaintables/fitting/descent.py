@@ -14,13 +14,13 @@ from gaintables.fitting.loss import RATE, loss
 from gaintables.fitting.mixtures import Corpus
 from gaintables.methods import as_method
 from gaintables.runtime.lanes import Floats
+from gaintables.runtime.shaping import TINY_POWER
 from gaintables.stages import Stages
 from gaintables.table.model import Model
 from gaintables.windows import windows
 
 BATCH = 4  # mixtures a step
-STEP_SIZE = 0.02
-DECAY = 0.01
+DECAY = 0.01  # draws what the data say nothing about back to its start
 _LENGTH = 81_920  # samples, about 5 s
 _SKIPPED = 640  # samples at the start, where frames are not yet whole
 _SPEECH_WEIGHT = 0.05
@@ -32,12 +32,12 @@ def mixture_gradient(model: Model, stages: Stages, clean: Floats, noisy: Floats)
     analysis, synthesis = windows(stages.method, hop)
     first, bins = (len(analysis) - 1) // hop, model.program.bins
     whole = spectra[first:, :bins]
-    trace = Trace(model.program, whole.real**2 + whole.imag**2)
-    estimate = np.zeros_like(spectra)
-    estimate[first:, :bins] = whole * trace.gains
+    trace = Trace(model.program, whole.real**2 + whole.imag**2 + TINY_POWER)
+    estimate, floor = np.zeros_like(spectra), 10 ** (-stages.method.max_attenuation_db / 20)
+    estimate[first:, :bins] = whole * np.maximum(trace.gains, floor)
 
     scored = slice(_SKIPPED, _SKIPPED + (len(clean) - _SKIPPED) // 256 * 256)
-    value, by_output = loss(clean[scored], stages.synthesise(estimate, len(clean))[scored])
+    value, by_output = loss(clean[scored], noisy[scored], stages.synthesise(estimate, len(clean))[scored])
 
     def frames_of(signal: Floats, start: int) -> Floats:
         """The part of each whole frame that is synthesised."""
@@ -48,13 +48,14 @@ def mixture_gradient(model: Model, stages: Stages, clean: Floats, noisy: Floats)
     by_frames[:, -len(synthesis) :] = frames_of(by_output, _SKIPPED) * synthesis
     by_gain = (fft.rfft(by_frames, norm="ortho")[:, :bins] * whole.conj()).real
     by_gain[:, 1:] *= 2  # for the mirrored bin
+    by_gain *= (trace.gains > floor) | (by_gain < 0)  # a gain under the floor may still be drawn up
 
     # Speech is present where the clean frame is within 20 dB of the active level; the loss is cross-entropy.
     speech = frames_of(clean, 0)
     present = np.einsum("ij,ij->i", speech, speech) > 0.01 * len(synthesis)
     miss = np.where(present, trace.speech, trace.speech - 1) + np.where(present, 1e-4, -1e-4)
     value -= _SPEECH_WEIGHT * np.log(np.abs(miss)).mean()
-    return value, trace.gradient(by_gain, np.float32(-_SPEECH_WEIGHT / len(miss) / miss))
+    return value, trace.gradient(by_gain, (-_SPEECH_WEIGHT / len(miss) / miss).astype(np.float32))
 
 
 def _basis(nodes: int) -> Floats:
@@ -63,7 +64,7 @@ def _basis(nodes: int) -> Floats:
     tents = [
         np.maximum(0, 1 - np.abs(place - np.linspace(0, 1, count)) * (count - 1)) for count in (2, 4, nodes)
     ]
-    return np.float32(np.hstack([0.5 * tents[0], 0.6 * tents[1], 0.6 * tents[2]]))
+    return np.hstack([0.5 * tents[0], 0.6 * tents[1], 0.6 * tents[2]], dtype=np.float32)
 
 
 class _Parameter:
@@ -88,33 +89,39 @@ class _Parameter:
 
 
 def descend(
-    model: Model, free: Set[str], corpus: Corpus, steps: int, seed: int, executor: Executor
-) -> Iterator[tuple[Model, float]]:
-    """The model and its batch's loss after each step. Tables move, and the weights of statistics named in `free`."""
+    model: Model, fixed: Set[str], corpus: Corpus, steps: int, step_size: float, seed: int, executor: Executor
+) -> Iterator[Model]:
+    """The model after each step. Its tables move, and its mixes that are not named in `fixed`."""
     stages = Stages(replace(as_method(model), offset_time=None), RATE)
     parameters = {
         statistic.name: [_Parameter(array, statistic.is_tables) for array in statistic.weights]
         for statistic in model.statistics
-        if statistic.is_tables or statistic.name in free
+        if statistic.is_tables or (statistic.rule == "mix" and statistic.name not in fixed)
     }
+    of_tables = np.zeros(len(model.program.weights), bool)
+    for statistic in model.statistics:
+        of_tables[model.program.weights_of[statistic.name]] = statistic.is_tables
 
-    def one_mixture(model: Model, step: int, index: int) -> tuple[float, Floats]:
+    def one_mixture(model: Model, step: int, index: int) -> Floats:
         # Some long ones, so that slow statistics are seen to settle.
         length = _LENGTH * (3 if step % 10 == 9 else 1)
-        return mixture_gradient(
-            model, stages, *corpus.draw(np.random.default_rng([seed, step, index]), length)
-        )
+        with np.errstate(
+            all="ignore"
+        ):  # a draw may find only silence in the recordings, and is then left out
+            mixture = corpus.draw(np.random.default_rng([seed, step, index]), length)
+            _, gradient = mixture_gradient(model, stages, *mixture)
+        return gradient if np.isfinite(gradient).all() else np.zeros_like(gradient)
 
-    usual_norm = np.inf
+    usual_norm = 0.0
     for step in range(steps):
-        values, gradients = zip(*executor.map(partial(one_mixture, model, step), range(BATCH)), strict=True)
+        gradients = np.array(list(executor.map(partial(one_mixture, model, step), range(BATCH))))
         # A recursion's gradient now and then explodes; no mixture may outweigh the rest.
-        norms = np.linalg.norm(gradients, axis=1) + 1e-20
-        usual_norm = (
-            0.98 * usual_norm + 0.02 * min(np.median(norms), 3 * usual_norm) if step else np.median(norms)
+        norms = np.linalg.norm(gradients[:, of_tables], axis=1) + 1e-20
+        usual_norm += max(0.02, 1 / (step + 1)) * (
+            min(np.median(norms), 3 * usual_norm or np.inf) - usual_norm
         )
-        by_weight = np.float32(np.minimum(1, 1.5 * usual_norm / norms)) @ np.array(gradients)
-        step_size = STEP_SIZE * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
+        by_weight = np.minimum(1, 1.5 * usual_norm / norms).astype(np.float32) @ gradients
+        size = step_size * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
 
         statistics = []
         for statistic in model.statistics:
@@ -122,7 +129,7 @@ def descend(
                 pairs = zip(
                     parameters[statistic.name], unpack(model.program, statistic, by_weight), strict=True
                 )
-                statistic = replace(statistic, weights=tuple(p.moved(by, step, step_size) for p, by in pairs))
+                statistic = replace(statistic, weights=tuple(p.moved(by, step, size) for p, by in pairs))
             statistics.append(statistic)
         model = replace(model, statistics=tuple(statistics))
-        yield model, float(np.mean(values))
+        yield model

@@ -11,7 +11,7 @@ import numpy as np
 from gaintables.runtime import fitted as rules
 from gaintables.runtime.arrays import copy, fill
 from gaintables.runtime.compiling import compiled, inlined, shared
-from gaintables.runtime.fitted import Fitted, fitted_gain, locate, peak_of, read_part, read_step, read_table
+from gaintables.runtime.fitted import Fitted, fitted_gain, locate, read_part, read_step, read_table
 from gaintables.runtime.lanes import (
     WIDTH,
     Floats,
@@ -27,6 +27,7 @@ from gaintables.runtime.lanes import (
 from gaintables.runtime.program import Program, Statistic
 
 _LN2 = np.float32(np.log(2))
+_LARGEST_CARRY = 1.0  # of a derivative into the previous frame: more is a feedback loop about to overflow
 
 
 class Trace:
@@ -69,6 +70,8 @@ def _undo_frames(
     copy(history[-1], memory)
     for frame in range(len(by_gain) - 1, -1, -1):
         copy(history[frame + 1, : fitted.bins], memory)
+        for k in range(0, len(by_memory), WIDTH):
+            store(by_memory, k, min(max(load(by_memory, k), -_LARGEST_CARRY), _LARGEST_CARRY))
         for k in range(fitted.bins):
             by_memory[fitted.gain_at + k] += by_gain[frame, k]
         by_memory[fitted.presence_at] += by_speech[frame]
@@ -120,25 +123,15 @@ def _undo_step(
             _add(by_memory, out + k, by * (1 - load(memory, b + k)))
             _add(by_memory, a + k, by * load(memory, b + k))
             _add(by_memory, b + k, by * (load(memory, a + k) - load(memory, out + k)))
-        elif rule in (rules.SUM, rules.DIFFERENCE):
+        elif rule == rules.DIFFERENCE:
             _add(by_memory, a + k, by)
-            _add(by_memory, b + k, by if rule == rules.SUM else 0 - by)
-        elif rule == rules.PRODUCT:
-            _add(by_memory, a + k, by * load(memory, b + k))
-            _add(by_memory, b + k, by * load(memory, a + k))
+            _add(by_memory, b + k, 0 - by)
         elif rule == rules.LOG2:
             _add(by_memory, a + k, by / (load(memory, a + k) * _LN2))
-        elif rule == rules.EXP2:
-            _add(by_memory, a + k, by * value * _LN2)
         elif rule == rules.START:
             _add(by_memory, a + k, by)
         else:
-            _, count, at = read_part(fitted, first)
-            peak = peak_of(memory, a, count)
-            if rule == rules.PEAK:
-                by_memory[a + peak] += total(by)
-            else:
-                _add(by_weight, at + peak * width + k, by)
+            by_memory[a + np.argmax(memory[a : a + width])] += total(by)
 
 
 @inlined
@@ -183,8 +176,6 @@ def unpack(program: Program, statistic: Statistic, by_weight: Floats) -> list[Fl
             by_arrays[0][start : start + count, columns] = by_weight[at : at + count * WIDTH].reshape(
                 -1, WIDTH
             )
-    elif statistic.rule == "pattern":
-        by_arrays[0].flat = by_weight[parts[0, 2] :][: by_arrays[0].size]
     else:
         for by_node, (_, _, at) in zip(by_arrays, parts, strict=True):
             shape = (*by_node[1:, 1:].shape, 4)

@@ -1,7 +1,8 @@
 """What fitting minimises, with its derivative by the output. Signals are at 16 kHz.
 
-Three terms: audible disturbance, after the ideas of ITU-T P.862; the correlation of band envelopes,
-after Taal et al. (2011); and the waveform's error, which keeps the level true.
+The main terms are audible disturbance, after the ideas of ITU-T P.862, and the correlation of band envelopes,
+after Taal et al. (2011). Three more mind what those overlook: the waveform's error keeps the level true,
+the noise left in pauses keeps tracking quick, and the speech lost at the start keeps the first word.
 """
 
 import numpy as np
@@ -11,16 +12,21 @@ from scipy import fft
 from gaintables.runtime.lanes import Floats
 
 RATE = 16_000
-ENVELOPE_WEIGHT, WAVEFORM_WEIGHT = 5.0, 0.02  # per unit of correlation, and per dB
+ENVELOPE_WEIGHT = 5.0  # per unit of correlation
+WAVEFORM_WEIGHT = 0.007  # per dB
+PAUSE_WEIGHT = 0.05  # per dB
+ONSET_WEIGHT = 3.0  # per squared share of the amplitude
 
 _HOP = 256
+_ONSET = 2400  # samples, twice over
+_DECIBELS = 10 / np.log(10)  # per unit of natural logarithm
 _WINDOW = np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
 _HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
 
 
 def _members(edges: np.ndarray) -> Floats:
     """(bins, bands): 1 where the bin is in the band."""
-    return np.float32(np.digitize(_HERTZ, edges)[:, None] == np.arange(1, len(edges)))
+    return (np.digitize(_HERTZ, edges)[:, None] == np.arange(1, len(edges))).astype(np.float32)
 
 
 # Critical bands, 0.3 to 0.6 Bark wide.
@@ -35,8 +41,48 @@ _SPEECH_BAND = (_HERTZ > 350) & (_HERTZ < 3250)
 _THIRD_OCTAVES = _members(150 * 2 ** ((np.arange(16) - 0.5) / 3))
 
 
-def loss(clean: Floats, output: Floats) -> tuple[float, Floats]:
-    """The loss, and its derivative by each sample of `output`. The length is a multiple of 256."""
+def loss(clean: Floats, noisy: Floats, output: Floats) -> tuple[float, Floats]:
+    """The loss, and its derivative by each sample of `output`. The length is a multiple of 256.
+
+    The speech has an active level of about 1.
+    """
+    terms = (
+        _perceived(clean, output),
+        _waveform_error(clean, output),
+        _noise_in_pauses(clean, noisy, output),
+        _lost_onset(clean, output),
+    )
+    return sum(value for value, _ in terms), np.sum([by for _, by in terms], axis=0, dtype=np.float32)
+
+
+def _waveform_error(clean: Floats, output: Floats) -> tuple[float, Floats]:
+    error, energy = output - clean, float(clean @ clean)
+    error_energy, weight = float(error @ error) + 1e-3 * energy, WAVEFORM_WEIGHT * _DECIBELS
+    return weight * np.log(error_energy / energy), error * np.float32(2 * weight / error_energy)
+
+
+def _noise_in_pauses(clean: Floats, noisy: Floats, output: Floats) -> tuple[float, Floats]:
+    """The gain in dB of each hop that is half a second from any speech, and holds noise enough to hear."""
+    speech, before, after = (np.square(x).reshape(-1, _HOP).mean(axis=1) for x in (clean, noisy, output))
+    talking = np.convolve(np.append(1, speech[1:]) > 1e-6, np.ones(32))[: len(speech)] > 0
+    weight = (~talking & (before > 1e-5)) * (PAUSE_WEIGHT * _DECIBELS / len(speech))
+    before, after = before + 1e-10, after + 1e-10
+    return weight @ np.log(after / before), output * np.float32(2 * weight / after / _HOP).repeat(_HOP)
+
+
+def _lost_onset(clean: Floats, output: Floats) -> tuple[float, Floats]:
+    """How far the share of the speech that is kept falls below 0.9, in each of the first two 150 ms."""
+    value, by_output = 0.0, np.zeros_like(output)
+    for part in slice(0, _ONSET), slice(_ONSET, 2 * _ONSET):
+        energy = float(clean[part] @ clean[part])
+        if energy > 0.1 * _ONSET:
+            lost = max(0, 0.9 - float(clean[part] @ output[part]) / energy)
+            value += ONSET_WEIGHT * lost**2
+            by_output[part] = -2 * ONSET_WEIGHT * lost / energy * clean[part]
+    return value, by_output
+
+
+def _perceived(clean: Floats, output: Floats) -> tuple[float, Floats]:
     reference, spectra = (
         fft.rfft(sliding_window_view(x, 2 * _HOP)[::_HOP] * _WINDOW) for x in (clean, output)
     )
@@ -46,19 +92,13 @@ def loss(clean: Floats, output: Floats) -> tuple[float, Floats]:
     mismatch, by_third = _envelope_mismatch(wanted @ _THIRD_OCTAVES * level, got @ _THIRD_OCTAVES * level)
     by_power = (by_critical * level) @ _CRITICAL.T + (by_third * (ENVELOPE_WEIGHT * level)) @ _THIRD_OCTAVES.T
     by_frame = fft.irfft(spectra * by_power, norm="forward") * _WINDOW
-
-    error = output - clean
-    energy = float(clean @ clean)
-    error_energy = float(error @ error) + 1e-3 * energy
-    by_output = error * np.float32(WAVEFORM_WEIGHT * 20 / np.log(10) / error_energy)
+    by_output = np.zeros_like(output)
     by_output[:-_HOP] += by_frame[:, :_HOP].ravel()
     by_output[_HOP:] += by_frame[:, _HOP:].ravel()
-    return disturbance + ENVELOPE_WEIGHT * mismatch + WAVEFORM_WEIGHT * 10 * np.log10(
-        error_energy / energy
-    ), by_output
+    return disturbance + ENVELOPE_WEIGHT * mismatch, by_output
 
 
-def _loudness(power: Floats) -> tuple[Floats, Floats]:
+def _loudness(power: Floats) -> tuple[np.ndarray, np.ndarray]:
     """Zwicker's law, and its slope."""
     excitation = _THRESHOLD + np.maximum(power, _THRESHOLD)
     raised = 0.187 * excitation**0.23
@@ -80,7 +120,7 @@ def _disturbance(wanted: Floats, got: Floats) -> tuple[float, Floats]:
     excess_slope = np.where(added, np.float32(1), np.float32(-1.25)) * (excess > 0) * slope * _BARKS
     ratio = ((adapted + 50) / (wanted + 50)) ** 1.2
     # P.862 steps from 0 to 3 here; a ramp has a slope to follow.
-    onset = np.clip(3 * (ratio - 2.25) * 1.0, 0, None)
+    onset = np.clip(3 * (ratio - 2.25), 0, None)
     asymmetry = np.minimum(np.minimum(onset, ratio), 12)
     asymmetry_slope = (
         np.where(onset < ratio, np.float32(3) * (onset > 0), ratio < 12) * 1.2 * ratio / (adapted + 50)
@@ -97,18 +137,18 @@ def _disturbance(wanted: Floats, got: Floats) -> tuple[float, Floats]:
         + 0.0309 * by_intrusive * (asymmetry * excess_slope + excess * asymmetry_slope)
     )
     through_adaptation = (by_adapted * adapted).sum(axis=1, keepdims=True) / heard * (free == adaptation)
-    return 0.1 * plain + 0.0309 * intrusive, np.float32(by_adapted * adaptation - through_adaptation)
+    return 0.1 * plain + 0.0309 * intrusive, (by_adapted * adaptation - through_adaptation).astype(np.float32)
 
 
 def _over_time(frames: Floats) -> tuple[float, Floats]:
-    """The worst frames decide a syllable (L6 over 320 ms), and syllables add in power. One frame's say is limited."""
+    """The worst frames, up to a limit, decide a syllable (L6 over 320 ms), and syllables add in power."""
     limit = (1 + (np.float64(frames[:, 0]) / 50) ** 3) ** (-1 / 3)
     limited = frames[:, 0] * limit
     syllable = np.full(20, 1 / 20)
     sixth = np.convolve(limited**6, syllable, "valid")
     value = np.sqrt(np.mean(sixth ** (1 / 3)))
     by_limited = np.convolve(sixth ** (-2 / 3), syllable) * limited**5 / (len(sixth) * value)
-    return float(value), np.float32(by_limited * limit**4)[:, None]
+    return float(value), (by_limited * limit**4).astype(np.float32)[:, None]
 
 
 def _envelope_mismatch(wanted: Floats, got: Floats) -> tuple[float, Floats]:

@@ -1,7 +1,8 @@
 """Endless varied mixtures from a few recordings, so that a model learns speech and not these recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -15,33 +16,37 @@ from gaintables.runtime.lanes import Floats
 class Corpus:
     """Recordings at 16 kHz; the speech has an active level of 1."""
 
-    speech: Sequence[Floats]
-    noise: Sequence[Floats]
+    speech: list[Floats]
+    noise: list[Floats]
 
     def draw(self, rng: Generator, length: int) -> tuple[Floats, Floats]:
         """Clean speech, and the same in noise."""
         band = _channel(rng, length)
-        clean = _varied(rng, lambda count: self._talk(rng, count), length, 0.3, 4, band)
+        scene = rng.choice(["talk", "clean", "changing", "sparse"], p=[0.6, 0.1, 0.12, 0.18])
+        clean = _varied(rng, lambda count: self._talk(rng, count, scene), length, 0.3, 4, band)
         noise = self._noise(rng, length, band)
         if rng.random() < 0.3:
             noise += self._noise(rng, length, band) * _amplitude(rng.uniform(-15, 0))
-        if rng.random() < 0.25:
+        if scene in ("changing", "sparse"):
             noise *= _level_change(rng, length)
-        snr_db = rng.uniform(30, 70) if rng.random() < 0.08 else rng.triangular(-5, 5, 27)
+        snr_db = rng.uniform(40, 80) if scene == "clean" else rng.triangular(-5, 5, 30)
         return clean, clean + noise * _amplitude(-snr_db)
 
-    def _talk(self, rng: Generator, length: int) -> Floats:
-        """One speaker's utterances with pauses, after a lead-in that may be none or long."""
+    def _talk(self, rng: Generator, length: int, scene: str) -> Floats:
+        """Utterances with pauses, after a lead-in that may be none or long."""
         talk = np.zeros(length, np.float32)
-        longest_lead_in = rng.choice([0, 0.5 * RATE, 1.2 * RATE, 0.6 * length], p=[0.25, 0.3, 0.3, 0.15])
-        at = int(rng.uniform(0, longest_lead_in))
+        at, pause = int(rng.uniform(0, rng.choice([0, 0.6, 1.3]) * RATE)), 0.5 * RATE
+        if scene == "clean":
+            at = pause = 0
+        elif scene == "sparse":
+            at, pause = rng.choice([at, int(0.8 * length)], p=[0.3, 0.7]), 4 * RATE
         while at < length:
             utterance = self.speech[rng.integers(len(self.speech))]
             if at == 0 and rng.random() < 0.6:  # a stream may start in the middle of a word
                 utterance = utterance[rng.integers(len(utterance) // 2) :]
             piece = utterance[: length - at]
             talk[at : at + len(piece)] = piece * _amplitude(rng.normal(0, 2))
-            at += len(piece) + int(rng.exponential(0.5 * RATE))
+            at += len(piece) + int(rng.exponential(pause))
         return talk
 
     def _noise(self, rng: Generator, length: int, band: Floats) -> Floats:
@@ -67,20 +72,23 @@ class Corpus:
             noise = fft.irfft(spectrum * band)
             if kind == "machine":
                 noise *= _rhythm(rng, length)
-        return noise / (np.sqrt(noise @ noise / length) + np.float32(1e-20))
+        noise /= np.sqrt(noise @ noise / length) + np.float32(1e-20)
+        return noise
 
 
 def _amplitude(decibels: float) -> np.float32:
     return np.float32(10 ** (decibels / 20))
 
 
-def _excerpt(rng: Generator, recordings: Sequence[Floats], length: int) -> Floats:
+def _excerpt(rng: Generator, recordings: list[Floats], length: int) -> Floats:
     recording = recordings[rng.integers(len(recordings))]
     start = rng.integers(max(len(recording) - length, len(recording) // 2) + 1)
     return np.resize(recording[start : start + length], length)
 
 
-def _varied(rng: Generator, source, length: int, octaves: float, colour_db: float, band: Floats) -> Floats:
+def _varied(
+    rng: Generator, source: Callable[[int], Any], length: int, octaves: float, colour_db: float, band: Floats
+) -> Floats:
     """`length` samples of `source(count)`, played up to `octaves` higher or lower through a random filter."""
     count = fft.next_fast_len(int(length / 512 * 2 ** rng.uniform(-octaves, octaves)), True) * 512
     spectrum = np.zeros(len(band), np.complex64)
@@ -97,9 +105,8 @@ def _colour(rng: Generator, bins: int, spread_db: float) -> Floats:
     """A smooth random response, with a tilt."""
     knots = rng.integers(3, 12)
     decibels = spread_db * (rng.normal(0, 0.8, knots) + rng.normal(0, 1) * np.linspace(-1, 1, knots))
-    return np.float32(
-        np.interp(np.arange(bins), np.linspace(0, 1, knots) ** 2.5 * bins, 10 ** (decibels / 20))
-    )
+    places = np.linspace(0, 1, knots) ** 2.5 * bins
+    return np.interp(np.arange(bins), places, 10 ** (decibels / 20)).astype(np.float32)
 
 
 def _channel(rng: Generator, length: int) -> Floats:
@@ -135,9 +142,12 @@ def _rhythm(rng: Generator, length: int) -> Floats:
 
 
 def _level_change(rng: Generator, length: int) -> Floats:
-    """A step or a fade, from or to a level up to 26 dB lower."""
-    start = rng.uniform(0, 0.7 * length)
-    levels = rng.permutation([1, _amplitude(-rng.uniform(6, 26))])
-    return np.float32(
-        np.interp(np.arange(length), [start, start + rng.choice([1, rng.uniform(1, RATE)])], levels)
-    )
+    """A step or a fade, from or to a level up to 28 dB lower; or a fade in from nearly nothing."""
+    start, seconds = rng.uniform(0, 0.5 * length), rng.choice([1e-4, 1e-4, rng.uniform(0, 1.5)])
+    levels = rng.permutation([1.0, float(_amplitude(-rng.triangular(4, 22, 28)))])
+    if rng.random() < 0.25:
+        start, seconds, levels = 0, rng.uniform(0.1, 2), np.array([0.01, 1])
+    ramp = np.clip((np.arange(length, dtype=np.float32) - start) / (seconds * RATE), 0, 1)
+    if rng.random() < 0.3:  # even in decibels
+        return (levels[0] * (levels[1] / levels[0]) ** ramp).astype(np.float32)
+    return np.interp(ramp, [0, 1], levels).astype(np.float32)

@@ -38,7 +38,7 @@ class Classic(Struct):
 
 
 def classic_memory(width: int) -> Floats:
-    return np.repeat(np.float32([0, 0.5, 1]), width)
+    return np.repeat(np.array([0, 0.5, 1], np.float32), width)
 
 
 def forget_speech(memories: Floats) -> None:

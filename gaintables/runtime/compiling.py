@@ -51,7 +51,7 @@ def summing(function: Callable[..., Any]) -> Any:
 
 
 def entry_point(dispatcher: Any, *argument_types: Any) -> Callable[..., Any]:
-    """Compile now, and return the bare function. It checks no types, which saves microseconds: callers must."""
+    """Compile now, and return the bare function. To save microseconds it checks no types: callers must."""
     return dispatcher.compile(argument_types)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaintables.runtime.arrays import copy, fill, mean
 from gaintables.runtime.compiling import compiled, inlined
-from gaintables.runtime.elementary import exp2, log2, logistic
+from gaintables.runtime.elementary import log2, logistic
 from gaintables.runtime.kernel import bilinear
 from gaintables.runtime.lanes import (
     WIDTH,
@@ -28,7 +28,7 @@ from gaintables.runtime.lanes import (
 )
 from gaintables.runtime.structs import IntegerMatrix, Struct, Vector
 
-TABLES, PROBABILITY, FOLLOW, START, MIX, SUM, DIFFERENCE, PRODUCT, LOG2, EXP2, PEAK, PATTERN = range(12)
+TABLES, PROBABILITY, FOLLOW, START, MIX, DIFFERENCE, LOG2, PEAK = range(8)
 
 # A table's weights start with each axis's scale, offset and last position, and the words in a row of cells.
 TABLE_HEADER = 8
@@ -39,7 +39,9 @@ class Fitted(Struct):
     """Its memory holds every statistic, starting with the power spectrum; operands are positions in it."""
 
     steps: IntegerMatrix  # rule, result, width, operands a and b, first part, end of parts
-    parts: IntegerMatrix  # of a table: operands x and y; of a mix: first input, inputs; then its weights' position
+    parts: (
+        IntegerMatrix  # a table's operands x and y, or a mix's first input and count; its weights' position
+    )
     weights: Vector
     located: Vector  # scratch for the cells of one step
     bins: int
@@ -112,19 +114,6 @@ def _mix(fitted: Fitted, memory: Floats, step: Any) -> None:
 
 
 @inlined
-def peak_of(memory: Floats, start: int, count: int) -> int:
-    """Where the largest of `count` values lies, counted from `start`."""
-    keep_loops_rolled()
-    top = load(memory, start)
-    for k in range(WIDTH, count, WIDTH):
-        top = max(top, load(memory, start + k))
-    value, index = largest(top), 0
-    while memory[np.uintp(start + index)] < value:
-        index += 1
-    return index
-
-
-@inlined
 def read_step(fitted: Fitted, index: int) -> Any:
     row = fitted.steps[np.uintp(index)]
     return (
@@ -147,7 +136,7 @@ def read_part(fitted: Fitted, index: int) -> Any:
 @inlined
 def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None:
     keep_loops_rolled()
-    rule, out, width, a, b, first, _ = step
+    rule, out, width, a, b, _, _ = step
     if rule <= PROBABILITY:
         _sum_tables(fitted, memory, step)
     elif rule == MIX:
@@ -159,31 +148,19 @@ def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None
     elif rule == DIFFERENCE:
         for k in range(0, width, WIDTH):
             store(memory, out + k, load(memory, a + k) - load(memory, b + k))
-    elif rule == SUM:
-        for k in range(0, width, WIDTH):
-            store(memory, out + k, load(memory, a + k) + load(memory, b + k))
-    elif rule == PRODUCT:
-        for k in range(0, width, WIDTH):
-            store(memory, out + k, load(memory, a + k) * load(memory, b + k))
     elif rule == LOG2:
         for k in range(0, width, WIDTH):
             store(memory, out + k, log2(load(memory, a + k)))
-    elif rule == EXP2:
-        for k in range(0, width, WIDTH):
-            store(memory, out + k, exp2(load(memory, a + k)))
     elif rule == START:
         if starting:
             copy(memory[a : a + width], memory[out:])
     else:
-        _, count, at = read_part(fitted, first)
-        peak = peak_of(memory, a, count)
+        top = load(memory, a)
+        for k in range(WIDTH, width, WIDTH):
+            top = max(top, load(memory, a + k))
+        top = repeat(largest(top))
         for k in range(0, width, WIDTH):
-            pattern = rule == PATTERN
-            store(
-                memory,
-                out + k,
-                load(fitted.weights, at + peak * width + k) if pattern else repeat(memory[a + peak]),
-            )
+            store(memory, out + k, top)
 
 
 @compiled

@@ -22,7 +22,7 @@ _AXES = np.array([[0], [1]])
 
 
 class Framing(Struct):
-    """Lengths are in samples. Row `frame * channels + channel` of a batch holds that frame of that channel."""
+    """Lengths are in samples. A batch has a row for each frame and channel: `frame * channels + channel`."""
 
     channels: int
     hop: int
@@ -157,7 +157,8 @@ def _transform(framing: Framing, rows: int, forward: bool) -> None:
 @inlined
 def _call_library(framing: Framing, frames: Any, spectra: Any, complex_spectra: Any, forward: bool) -> None:
     """Both directions are orthonormal."""
-    axes, scale = _AXES[frames.ndim - 1], np.float32(1 / np.sqrt(framing.size))
+    axes = _AXES[frames.ndim - 1]
+    scale: Any = np.float32(1 / np.sqrt(framing.size))
     if framing.transform != DFT:
         source, target = (frames, spectra) if forward else (spectra, frames)
         kind = 2 if forward == (framing.transform == DCT2) else 3

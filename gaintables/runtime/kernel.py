@@ -16,6 +16,7 @@ from gaintables.runtime.lanes import (
     is_nan,
     load,
     load_quads,
+    multiply_add,
     on_stack,
     repeat,
     single,
@@ -61,7 +62,7 @@ def _locate(axis: Any, snr: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 @inlined
 def bilinear(coefficients: Any, u: Lanes, v: Lanes) -> Lanes:
     c0, c1, c2, c3 = coefficients
-    return c0 + c1 * u + (c2 + c3 * u) * v
+    return multiply_add(multiply_add(c3, u, c2), v, multiply_add(c1, u, c0))
 
 
 @inlined
@@ -80,7 +81,9 @@ def _read_cell(cells: Cells, header: Any, position: Lanes, u: Lanes, v: Lanes) -
     cell = load_quads(cells, position)
     if is_binary:
         lower, lower_slope, upper, upper_slope = cell
-        return where((v < lower + lower_slope * u) | (v >= upper + upper_slope * u), 1, floor)
+        return where(
+            (v < multiply_add(lower_slope, u, lower)) | (v >= multiply_add(upper_slope, u, upper)), 1, floor
+        )
     patched = is_nan(cell[0])
     if any_of(patched):  # rare: only ridges are patched
         rows, columns = where(patched, cell[2], 1), where(patched, cell[3], 1)

@@ -94,11 +94,12 @@ def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:
 
 def _chunks(xi: Any, gamma: Any, out: Any) -> np.nditer:
     """Broadcast and convert, a cache-sized contiguous piece at a time."""
+    layouts: Any = [["readonly", "contig", "aligned"]] * 2 + [["writeonly", "contig", "aligned", "allocate"]]
     try:
         return np.nditer(
             [xi, gamma, out],
             ["external_loop", "buffered", "grow_inner", "zerosize_ok", "copy_if_overlap"],
-            [["readonly", "contig", "aligned"]] * 2 + [["writeonly", "contig", "aligned", "allocate"]],
+            layouts,
             op_dtypes=[_FLOAT32] * 3,
             casting="same_kind",
             buffersize=_BUFFER_BINS,
@@ -110,7 +111,7 @@ def _chunks(xi: Any, gamma: Any, out: Any) -> np.nditer:
 
 
 @inlined
-def _overwrites(out: Any, snr: Any) -> bool:
+def _overwrites(out: Any, snr: Any) -> Any:
     """Whether filling `out` could change an SNR that is still to be read. `out` may be `snr` itself."""
     stride, gap = out.strides[0], np.intp(snr.ctypes.data) - np.intp(out.ctypes.data)
     if stride == snr.strides[0] and stride and (gap == 0 or gap % stride):

@@ -7,9 +7,9 @@ Each statistic is a vector over bins or bands, made by one rule from the statist
     probability   the logistic function of that sum, which is in log2 odds
     follow        a recursive average: moves towards input 1 by the fraction input 2, and starts at input 1
     mix           weighted sums over frequency: input @ weights
-    sum, difference, product, log2, exp2
+    difference    input 1 minus input 2
+    log2          of the input
     peak          the input's largest value, in every place
-    pattern       the row of the weights at the input's largest value
 
 "power" is the frame's spectrum. A statistic that is named before its turn has the previous frame's value, and
 one that is wider than its reader is read from its start. The last three are the results: "speech", the
@@ -28,19 +28,7 @@ from gaintables.runtime.lanes import WIDTH, Floats, padded
 
 RULES = {
     name: getattr(fitted, name.upper())
-    for name in [
-        "tables",
-        "probability",
-        "follow",
-        "mix",
-        "sum",
-        "difference",
-        "product",
-        "log2",
-        "exp2",
-        "peak",
-        "pattern",
-    ]
+    for name in ("tables", "probability", "follow", "mix", "difference", "log2", "peak")
 }
 _MOST_STATISTICS, _MOST_WIDTH, _MOST_NODES = 256, 2048, 256
 
@@ -63,20 +51,21 @@ def _fits(statistic: Statistic, widths: dict[str, int]) -> bool:
     """Whether its inputs and weights have the sizes that its step reads: the steps check nothing."""
     width, inputs = statistic.width, [widths.get(name, 0) for name in statistic.inputs]
     shapes = [array.shape for array in statistic.weights]
-    finite = all(np.isfinite(array).all() for array in (statistic.span, *statistic.weights))
+    finite = all(np.isfinite(array).all() for array in (np.array(statistic.span), *statistic.weights))
     if not (finite and all(inputs) and statistic.span[0] < statistic.span[1]):
         return False
     match statistic.rule:
         case "constant":
             return not inputs and shapes == [(width,)]
-        case "mix" | "pattern":
+        case "mix":
             return len(inputs) == 1 and shapes == [(inputs[0], width)]
-        case "peak":
-            return len(inputs) == 1 and not shapes
         case "tables" | "probability":
             grids = all(len(shape) == 2 and 1 < min(shape) <= max(shape) <= _MOST_NODES for shape in shapes)
-            operands = 2 * len(shapes) if grids and "power" not in statistic.inputs else 0
-        case "log2" | "exp2":
+            distinct = all(
+                x != y for x, y in zip(statistic.inputs[::2], statistic.inputs[1::2], strict=False)
+            )
+            operands = 2 * len(shapes) if grids and distinct and "power" not in statistic.inputs else 0
+        case "log2" | "peak":
             operands = 0 if shapes else 1
         case _:
             operands = 2 if statistic.rule in RULES and not shapes else 0
@@ -116,6 +105,7 @@ class Program:
         self._weights: list[Floats] = []
         self._size = 0
         self.parts_of: dict[str, range] = {}
+        self.weights_of: dict[str, slice] = {}
         for statistic in self.statistics:
             self._add(statistic)
         self.steps = np.array(self._steps, np.int32)
@@ -137,20 +127,18 @@ class Program:
         )
 
     def _add(self, statistic: Statistic) -> None:
-        out, first = self.positions[statistic.name], len(self._parts)
+        out, first, first_weight = self.positions[statistic.name], len(self._parts), self._size
         inputs = [self.positions[name] for name in statistic.inputs]
         match statistic.rule:
             case "constant":
                 self.memory[out : out + statistic.width] = statistic.weights[0]
             case "tables" | "probability":
                 for index, nodes in enumerate(statistic.weights):
-                    self._add_table(*statistic.inputs[2 * index : 2 * index + 2], nodes)
+                    self._add_table(statistic.inputs[2 * index], statistic.inputs[2 * index + 1], nodes)
             case "mix":
                 self._add_mix(statistic.weights[0])
-            case "peak" | "pattern":
-                count = self._widths[statistic.inputs[0]]
-                self._add_part(0, count, statistic.weights[0] if statistic.weights else aligned_zeros(0))
         self.parts_of[statistic.name] = range(first, len(self._parts))
+        self.weights_of[statistic.name] = slice(first_weight, self._size)
         if inputs:
             rule = RULES[statistic.rule]
             self._steps.append([rule, out, statistic.width, inputs[0], inputs[-1], first, len(self._parts)])

@@ -23,7 +23,7 @@ SMALLEST_SAMPLE, LARGEST_SAMPLE = 1e-15, 1e12
 
 
 class _AnyArray(types.Type):
-    """A contiguous array of any type, in one or two dimensions, as its bytes: one compiled loop serves all."""
+    """A contiguous array of any type, in one or two dimensions, as its bytes: one compilation serves all."""
 
 
 ANY_ARRAY = _AnyArray("AnyArray")

@@ -7,7 +7,7 @@ from gaintables.runtime.framing import DFT, Framing
 from gaintables.runtime.lanes import Floats
 
 TINY_POWER = np.float32(1e-32)  # keeps every ratio finite
-_ONE, _HALF, _EPSILON = np.float32([1, 0.5, 1e-14])
+_ONE, _HALF, _EPSILON = np.array([1, 0.5, 1e-14], np.float32)
 
 
 @compiled

@@ -3,6 +3,7 @@
 numba unpacks a tuple of ten arrays in 2 µs, which is half the cost of enhancing a block.
 """
 
+from functools import cache
 from typing import Annotated, Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
@@ -22,6 +23,7 @@ IntegerMatrix = Annotated[NDArray[np.int32], types.int32[:, ::1]]
 Constants = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
 
 _WORD = ir.IntType(64)
+_as_dtype = cache(as_dtype)
 _NUMBERS = {int: types.int64, bool: types.int64, float: types.float32}
 
 
@@ -46,17 +48,22 @@ class Struct:
     def __init__(self, **values: Any) -> None:
         """Fields that are left out are zero or empty."""
         words = np.zeros(self._word_count, np.int64)
-        vars(self).update(_words=words, _address=words.ctypes.data)
+        numbers = {types.int64: words, types.float32: words.view(np.float32)[::2]}
+        vars(self).update(_words=words, _numbers=numbers, _address=words.ctypes.data)
         for name, value in values.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         word, kind = self._fields[name]
         if isinstance(kind, types.Number):
-            self._words[word:].view(as_dtype(kind))[0] = value
+            self._numbers[kind][word] = value
             return
         if isinstance(kind, types.Array):
-            if (value.dtype, value.ndim, value.flags.c_contiguous) != (as_dtype(kind.dtype), kind.ndim, True):
+            if (value.dtype, value.ndim, value.flags.c_contiguous) != (
+                _as_dtype(kind.dtype),
+                kind.ndim,
+                True,
+            ):
                 raise TypeError(f"{name} must be {kind}")
             self._words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
         else:
@@ -67,7 +74,7 @@ class Struct:
         if name not in self._fields:
             raise AttributeError(name)
         word, kind = self._fields[name]
-        return self._words[word:].view(as_dtype(kind))[0].item()
+        return self._numbers[kind].item(word)
 
     def __reduce__(self) -> Any:
         raise TypeError("a stream points into its own memory and cannot be copied: make a new one")

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gaintables.methods import fitted_method
 from gaintables.runtime.program import Program, Statistic
 from gaintables.table.base import Stored, frozen, split_header
 from gaintables.table.container import Array, Attributes, Contents
@@ -30,6 +31,7 @@ class Model(Stored):
     domain = "dft"
 
     def __post_init__(self) -> None:
+        fitted_method(self, self.frame, self.hop, self.synthesis)  # checks the times
         program = Program(self.statistics, bins=round(self.frame * TOP_HERTZ))
         vars(self).update(program=program, notes=MappingProxyType(dict(self.notes)))
 

@@ -28,7 +28,10 @@ def test_it_works_with_nowhere_to_cache():
 def test_several_first_starts_at_once_leave_a_working_cache(tmp_path):
     starts = [start(LOOK_UP, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     assert [process.communicate()[0] for process in starts] == ["0.99\n"] * 3
-    watched = f"from gaintables.runtime.compiling import on_compile\nwith on_compile(lambda: print('compiled')): {LOOK_UP}"
+    watched = f"""if True:
+        from gaintables.runtime.compiling import on_compile
+        with on_compile(lambda: print("compiled")): {LOOK_UP}
+    """
     assert start(watched, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0] == "0.99\n"
 
 

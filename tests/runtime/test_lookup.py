@@ -82,6 +82,12 @@ def test_any_bit_pattern_reads_as_a_point_of_the_grid(name, bits):
     np.testing.assert_array_equal(gain, table(*inside))
 
 
+@pytest.mark.parametrize("name", ["l-lsa", "bg2"])
+def test_a_gain_does_not_depend_on_its_place_in_the_array(name):
+    table, (xi, gamma) = gt.load(name), 10 ** np.random.default_rng(0).uniform(-4, 4, (2, 800))
+    assert table(xi, gamma).tolist() == list(map(table, xi, gamma))
+
+
 def test_zero_and_infinity_give_the_gain_at_the_edge():
     table = gt.load("em-lsa")
     np.testing.assert_allclose(
@@ -166,7 +172,8 @@ def test_a_generic_cpu_gives_the_same_gains_and_audio(tmp_path):
         rng = np.random.default_rng(0)
         snrs, audio = 10 ** rng.uniform(-5, 5, (2, 999)), rng.standard_normal(8000)
         gains = [gt.load(name)(*snrs) for name in ("l-lsa", "bg2")]
-        np.save(sys.argv[1], np.concatenate(gains + [gt.enhance(audio, 16000, m) for m in ("default", "l-lsa")]))
+        enhanced = [gt.enhance(audio, 16000, method) for method in ("default", "l-lsa")]
+        np.save(sys.argv[1], np.concatenate(gains + enhanced))
     """
     for name, cpu in ("native", {}), ("generic", {"NUMBA_CPU_NAME": "generic"}):
         subprocess.run([sys.executable, "-c", script, tmp_path / name], env=os.environ | cpu, check=True)
