@@ -229,10 +229,12 @@ def test_linked_channels_keep_the_image(method):
 
 @every_method
 def test_a_noise_recording_is_the_first_estimate_and_survives_reset(method):
-    audio = np.concatenate([hiss(0.15), hiss(0.15, level=0.2)])
-    stream = gt.Enhancer(RATE, method=method, noise=hiss(0.5, level=0.2, seed=1))
+    # Without it, the papers' methods take a first word for noise, and fitted ones are wary of doing so.
+    clean = speech()[np.argmax(np.abs(speech()) > 0.1) :][:4000] * (method not in ("default", "low-latency"))
+    audio = clean + hiss(0.25, level=0.005)
+    stream = gt.Enhancer(RATE, method=method, noise=hiss(0.5, level=0.005, seed=1))
     first = streamed(stream, audio, [])
-    assert level_db(first) < level_db(gt.enhance(audio, RATE, method)) - 3
+    assert level_db(first - clean) < level_db(gt.enhance(audio, RATE, method) - clean) - 6
     stream.reset()
     np.testing.assert_array_equal(streamed(stream, audio, []), first)
 

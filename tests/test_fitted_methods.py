@@ -39,6 +39,17 @@ def test_suppression_recovers_from_a_step_or_fade(method, rate, slope, levels):
     assert after > usual - 3
 
 
+@both
+@pytest.mark.parametrize("slope", [0, 0.5, 1])
+@pytest.mark.parametrize("seconds", [0.1, 0.7, 2])
+@pytest.mark.parametrize("curve", [np.square, lambda ramp: 1e-4 ** (1 - ramp)], ids=["square", "decibels"])
+def test_noise_that_rises_from_nothing_is_not_taken_for_speech(method, slope, seconds, curve):
+    noise = coloured(seconds + 1.5, slope)
+    rising = np.float32(noise * curve(np.minimum(np.arange(len(noise)) / RATE / seconds, 1)))
+    usual, after = (level_db(gt.enhance(x, RATE, method)[-RATE // 4 :]) for x in (noise, rising))
+    assert after < usual + 3
+
+
 def first_word_change_db(clean, method, snr_db):
     clean = clean[np.argmax(np.abs(clean) > 0.15 * np.abs(clean).max()) :]
     _, noisy = mix(clean, coloured(8, 0.5), RATE, snr_db, np.random.default_rng(0))

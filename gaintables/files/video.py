@@ -31,7 +31,7 @@ def video_source(path: Path) -> Iterator[Source]:
     try:
         with (
             path.open("rb") as file,
-            av.open(file, container_options=_ONLY_THIS_FILE, metadata_errors="replace") as container,
+            av.open(file, container_options=_ONLY_THIS_FILE) as container,
         ):
             yield _first_sound_track(av, container, str(path))
     except av.FFmpegError as error:
@@ -54,7 +54,12 @@ def _first_sound_track(av: Any, container: Any, name: str) -> Source:
     )
     source = Source(name, first.sample_rate, first.layout.nb_channels, "PCM_24" if is_deep else "PCM_16")
     tags = {key.lower(): text for key, text in (track.metadata | container.metadata).items()}
-    source.tags = {ours: tags[theirs] for theirs, ours in _TAGS.items() if theirs in tags}
+    source.tags = {
+        # PyAV keeps bytes that are not UTF-8 as surrogates, which no writer takes.
+        ours: tags[theirs].encode(errors="surrogateescape").decode(errors="replace")
+        for theirs, ours in _TAGS.items()
+        if theirs in tags
+    }
     seconds = float(
         track.duration * track.time_base if track.duration else (container.duration or 0) / av.time_base
     )

@@ -14,7 +14,8 @@ from gaintables.runtime.lanes import Floats
 RATE = 16_000
 ENVELOPE_WEIGHT = 5.0  # per unit of correlation
 WAVEFORM_WEIGHT = 0.007  # per dB
-PAUSE_WEIGHT = 0.05  # per dB
+PAUSE_WEIGHT = 0.08  # per dB
+CLEAN_WEIGHT = 5.0  # on the main terms where the input is clean: any harm is then all that one hears
 ONSET_WEIGHT = 3.0  # per squared share of the amplitude
 
 _HOP = 256
@@ -46,8 +47,10 @@ def loss(clean: Floats, noisy: Floats, output: Floats) -> tuple[float, Floats]:
 
     The speech has an active level of about 1.
     """
+    perceived, by_output = _perceived(clean, output)
+    weight = CLEAN_WEIGHT if np.mean(np.square(noisy - clean)) < 1e-4 else 1
     terms = (
-        _perceived(clean, output),
+        (weight * perceived, weight * by_output),
         _waveform_error(clean, output),
         _noise_in_pauses(clean, noisy, output),
         _lost_onset(clean, output),

@@ -22,7 +22,7 @@ class Corpus:
     def draw(self, rng: Generator, length: int) -> tuple[Floats, Floats]:
         """Clean speech, and the same in noise."""
         band = _channel(rng, length)
-        scene = rng.choice(["talk", "clean", "changing", "sparse"], p=[0.6, 0.1, 0.12, 0.18])
+        scene = rng.choice(["talk", "clean", "changing", "sparse"], p=[0.56, 0.1, 0.12, 0.22])
         clean = _varied(rng, lambda count: self._talk(rng, count, scene), length, 0.3, 4, band)
         noise = self._noise(rng, length, band)
         if rng.random() < 0.3:
@@ -142,12 +142,15 @@ def _rhythm(rng: Generator, length: int) -> Floats:
 
 
 def _level_change(rng: Generator, length: int) -> Floats:
-    """A step or a fade, from or to a level up to 28 dB lower; or a fade in from nearly nothing."""
-    start, seconds = rng.uniform(0, 0.5 * length), rng.choice([1e-4, 1e-4, rng.uniform(0, 1.5)])
-    levels = rng.permutation([1.0, float(_amplitude(-rng.triangular(4, 22, 28)))])
-    if rng.random() < 0.25:
-        start, seconds, levels = 0, rng.uniform(0.1, 2), np.array([0.01, 1])
-    ramp = np.clip((np.arange(length, dtype=np.float32) - start) / (seconds * RATE), 0, 1)
-    if rng.random() < 0.3:  # even in decibels
-        return (levels[0] * (levels[1] / levels[0]) ** ramp).astype(np.float32)
-    return np.interp(ramp, [0, 1], levels).astype(np.float32)
+    """A step or a fade: down or up by some 20 dB, or up from nearly nothing, at the start or later."""
+    start, seconds = rng.uniform(0, 0.5 * length), rng.choice([1e-4, rng.uniform(0, 1.5)])
+    first_db, last_db = rng.permutation([0, -rng.triangular(4, 22, 28)])
+    if rng.random() < 0.45:
+        first_db, last_db = -rng.uniform(25, 90), 0
+        if rng.random() < 0.5:
+            start, seconds = 0, 2 ** rng.uniform(-4, 1)
+    ramp = np.clip((np.arange(length) - start) / (seconds * RATE), 0, 1)
+    # Even in power 1/shape of the amplitude; a large shape is nearly even in decibels.
+    shape = rng.choice([1, 2, 20])
+    ends = 10 ** (np.array([first_db, last_db]) / 20 / shape)
+    return np.interp(ramp, [0, 1], ends).astype(np.float32) ** np.float32(shape)

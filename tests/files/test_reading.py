@@ -137,6 +137,19 @@ class TestPyAV:
         with pytest.warns(AudioWarning, match="cut off"):
             assert 2 * RATE < len(read_audio(cut(path))[0]) < 3 * RATE
 
+    def test_a_tag_that_is_not_utf8(self, tmp_path):
+        ffmpeg(
+            "-i",
+            write(tmp_path / "a.wav", noisy(RATE)),
+            "-metadata",
+            "title=caf_",
+            path := tmp_path / "a.m4a",
+        )
+        path.write_bytes(path.read_bytes().replace(b"caf_", b"caf\xe9"))
+        enhance_file(path, tmp_path / "out.flac")
+        with soundfile.SoundFile(tmp_path / "out.flac") as out:
+            assert out.title == "caf\ufffd"
+
     def test_silent_film(self, tmp_path):
         ffmpeg("-f", "lavfi", "-i", "color=s=16x16:d=1:r=2", "-c:v", "mpeg4", tmp_path / "a.mp4")
         with pytest.raises(GaintablesError, match="no sound track"):
