@@ -35,7 +35,7 @@ class Corpus:
     def _talk(self, rng: Generator, length: int, scene: str) -> Floats:
         """Utterances with pauses, after a lead-in that may be none or long."""
         talk = np.zeros(length, np.float32)
-        at, pause = int(rng.uniform(0, rng.choice([0, 0.6, 1.3]) * RATE)), 0.5 * RATE
+        at, pause = int(rng.uniform(0, rng.choice([0, 0.6, 1.3], p=[0.6, 0.2, 0.2]) * RATE)), 0.5 * RATE
         if scene == "clean":
             at = pause = 0
         elif scene == "sparse":
@@ -65,7 +65,8 @@ class Corpus:
             )
         else:
             spectrum = rng.standard_normal(2 * len(band), np.float32).view(np.complex64)
-            slope = np.float32(np.maximum(np.linspace(0, RATE / 2, len(band)), 40) ** rng.uniform(-1, 0.15))
+            hertz = np.maximum(np.linspace(0, RATE / 2, len(band)), 2 ** rng.uniform(3, 7))  # rumble too
+            slope = np.float32(hertz ** rng.uniform(-1, 0.15))
             spectrum *= slope * _colour(rng, len(band), rng.uniform(0, 8))
             if kind == "machine":
                 _add_tones(rng, spectrum)

@@ -7,6 +7,7 @@
     thresholds  a, b, c, d          lower = a + b·u, upper = c + d·u; one cell per row
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ class Axis:
 
 def aligned_zeros(*shape: int) -> NDArray[np.float32]:
     """Zeros that start on a 64-byte cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + 16, np.float32)
     start = -spare.ctypes.data % 64 // 4
     return spare[start : start + size].reshape(shape)

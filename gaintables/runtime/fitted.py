@@ -39,9 +39,8 @@ class Fitted(Struct):
     """Its memory holds every statistic, starting with the power spectrum; operands are positions in it."""
 
     steps: IntegerMatrix  # rule, result, width, operands a and b, first part, end of parts
-    parts: (
-        IntegerMatrix  # a table's operands x and y, or a mix's first input and count; its weights' position
-    )
+    # A table's operands x and y, or a mix's first input and its number of inputs; then the weights' position.
+    parts: IntegerMatrix
     weights: Vector
     located: Vector  # scratch for the cells of one step
     bins: int

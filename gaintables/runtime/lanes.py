@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gaintables.runtime.structs import array_at
 
-WIDTH = 8
+WIDTH = 16  # one AVX-512 register; as two of AVX2 it is no slower than 8. Stored models are multiples of it
 Lanes: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float32]
 

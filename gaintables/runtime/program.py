@@ -108,18 +108,18 @@ class Program:
         self.weights_of: dict[str, slice] = {}
         for statistic in self.statistics:
             self._add(statistic)
+        self._most_cells = max(s.width * len(s.weights) for s in statistics if s.is_tables)
         self.steps = np.array(self._steps, np.int32)
         self.parts = np.array(self._parts, np.int32)
         self.weights = np.concatenate(self._weights, out=aligned_zeros(self._size))
 
     def new_fitted(self, gain_floor: float = 0) -> fitted.Fitted:
         """An estimator for one stream; it shares this program's arrays."""
-        _, _, width, _, _, first, end = self.steps[self.steps[:, 0] <= fitted.PROBABILITY].T
         return fitted.Fitted(
             steps=self.steps,
             parts=self.parts,
             weights=self.weights,
-            located=aligned_zeros(3 * max(width * (end - first))),
+            located=aligned_zeros(3 * self._most_cells),
             bins=self.bins,
             gain_at=self.positions["gain"],
             presence_at=self.positions["speech"],

@@ -3,8 +3,7 @@
 numba unpacks a tuple of ten arrays in 2 µs, which is half the cost of enhancing a block.
 """
 
-from functools import cache
-from typing import Annotated, Any, ClassVar, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -23,8 +22,14 @@ IntegerMatrix = Annotated[NDArray[np.int32], types.int32[:, ::1]]
 Constants = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
 
 _WORD = ir.IntType(64)
-_as_dtype = cache(as_dtype)
 _NUMBERS = {int: types.int64, bool: types.int64, float: types.float32}
+
+
+class _Field(NamedTuple):
+    word: int
+    kind: Any  # numba's type
+    hint: Any  # Python's
+    layout: Any  # of an array: its dtype, its dimensions and that it is contiguous
 
 
 class Struct:
@@ -33,7 +38,7 @@ class Struct:
     A number takes one 64-bit word, an array its address and shape, and a nested struct its address.
     """
 
-    _fields: ClassVar[dict[str, tuple[int, Any]]]
+    _fields: ClassVar[dict[str, _Field]]
     _word_count: ClassVar[int]
     _numba_type_: ClassVar[Any]
 
@@ -42,39 +47,37 @@ class Struct:
         for name, hint in get_type_hints(cls, include_extras=True).items():
             if not name.startswith("_"):
                 kind = get_args(hint)[1] if get_args(hint) else _NUMBERS.get(hint) or hint._numba_type_
-                cls._fields[name] = cls._word_count, kind
-                cls._word_count += 1 + getattr(kind, "ndim", 0)
+                ndim = getattr(kind, "ndim", 0)
+                cls._fields[name] = _Field(
+                    cls._word_count, kind, hint, ndim and (as_dtype(kind.dtype), ndim, True)
+                )
+                cls._word_count += 1 + ndim
 
     def __init__(self, **values: Any) -> None:
         """Fields that are left out are zero or empty."""
         words = np.zeros(self._word_count, np.int64)
-        numbers = {types.int64: words, types.float32: words.view(np.float32)[::2]}
+        numbers = {int: words, bool: words, float: words.view(np.float32)[::2]}
         vars(self).update(_words=words, _numbers=numbers, _address=words.ctypes.data)
         for name, value in values.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        word, kind = self._fields[name]
-        if isinstance(kind, types.Number):
-            self._numbers[kind][word] = value
-            return
-        if isinstance(kind, types.Array):
-            if (value.dtype, value.ndim, value.flags.c_contiguous) != (
-                _as_dtype(kind.dtype),
-                kind.ndim,
-                True,
-            ):
+        word, kind, hint, layout = self._fields[name]
+        if layout:
+            if (value.dtype, value.ndim, value.flags.c_contiguous) != layout:
                 raise TypeError(f"{name} must be {kind}")
-            self._words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
+            self._words[word : word + 1 + value.ndim] = value.ctypes.data, *value.shape
+        elif hint in _NUMBERS:
+            self._numbers[hint][word] = value
+            return
         else:
             self._words[word] = value._address
         vars(self)[name] = value  # keeps the memory alive
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self._fields:
+        if name not in self._fields or self._fields[name].hint not in _NUMBERS:
             raise AttributeError(name)
-        word, kind = self._fields[name]
-        return self._numbers[kind].item(word)
+        return self._numbers[self._fields[name].hint].item(self._fields[name].word)
 
     def __reduce__(self) -> Any:
         raise TypeError("a stream points into its own memory and cannot be copied: make a new one")
@@ -97,7 +100,7 @@ class _Attributes(AttributeTemplate):
     key = _StructType
 
     def generic_resolve(self, kind: _StructType, name: str) -> Any:
-        return kind.struct._fields[name][1]
+        return kind.struct._fields[name].kind
 
 
 @unbox(_StructType)
@@ -114,7 +117,7 @@ def _word(builder: Any, struct: Any, index: int, content: Any) -> Any:
 
 @lower_getattr_generic(_StructType)
 def _get(context: Any, builder: Any, struct_type: _StructType, struct: Any, name: str) -> Any:
-    word, kind = struct_type.struct._fields[name]
+    word, kind, _, _ = struct_type.struct._fields[name]
     if not isinstance(kind, types.Array):
         return builder.load(_word(builder, struct, word, context.get_value_type(kind)))
     data = builder.load(_word(builder, struct, word, context.get_data_type(kind.dtype).as_pointer()))
@@ -132,6 +135,6 @@ def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any])
 
 @lower_setattr_generic(_StructType)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    word, kind = signature.args[0].struct._fields[name]
+    word, kind, _, _ = signature.args[0].struct._fields[name]
     value = context.cast(builder, arguments[1], signature.args[1], kind)
     builder.store(value, _word(builder, arguments[0], word, value.type))

@@ -133,7 +133,7 @@ def test_unusable_recordings_are_refused(recordings, tmp_path, which, audio, cau
         ("jolt", {"weights": (np.ones((1, 5), np.float32),)}),
         ("jolt", {"weights": (np.full((2, 2), np.nan, np.float32),)}),
         ("jolt", {"inputs": ("flux", "flux")}),
-        ("gain", {"width": 8}),
+        ("gain", {"width": 16}),
     ],
 )
 def test_a_model_whose_steps_would_stray_is_refused(name, changes):
