@@ -119,6 +119,12 @@ class Enhancer:
     def _run(self, block: Audio, out: Audio) -> bool:
         return self._kernel(self._stream, block, out, len(block), self.channels, self._encoding)
 
+    def _part(self, columns: slice) -> "Enhancer":
+        """A stream for some of the channels, from the same start."""
+        part = Enhancer(self.rate, columns.stop - columns.start, self.method)
+        part._stream.memory[:-1], part._stream.frames_heard[:] = (state[columns] for state in self._start)
+        return part
+
     def _run_columns(self, audio: Audio, late: Audio, columns: slice) -> None:
         """Enhance some channels of a whole signal where they lie, and flush."""
         self.process(audio[:0, columns])
@@ -173,19 +179,16 @@ def enhance(
         threads = min(channels, cpu_count())
     groups = [slice(channels * i // threads, channels * (i + 1) // threads) for i in range(threads)]
 
-    noise = None if noise is None else as_noise(noise, channels)
-    streams = [
-        Enhancer(
-            rate,
-            group.stop - group.start,
-            method,
-            max_attenuation_db=max_attenuation_db,
-            noise=None if noise is None else noise[:, group],
-            link_channels=link_channels,
-        )
-        for group in groups
-    ]
-    latency = streams[0].latency
+    whole = Enhancer(
+        rate,
+        channels,
+        method,
+        max_attenuation_db=max_attenuation_db,
+        noise=noise,
+        link_channels=link_channels,
+    )
+    streams = [whole] if threads == 1 else list(map(whole._part, groups))
+    latency = whole.latency
     late = np.empty((len(audio) + latency, channels), source.dtype)
 
     if threads == 1:

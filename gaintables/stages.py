@@ -47,6 +47,8 @@ class Stages:
         """ξ, γ and the noise power, which is tracked unless `noise` gives it."""
         stream, estimator = self._stream, self._classic()
         powers = self._padded(np.abs(spectra) ** 2 + shaping.TINY_POWER)
+        if noise is not None and np.shape(noise) not in ((), (self.bins,), spectra.shape):
+            raise GaintablesError(f"noise is a power here, for all bins, each bin or {spectra.shape}")
         known = (
             None
             if noise is None

@@ -10,7 +10,7 @@ import numpy as np
 from rocket_fft import good_size
 
 from gaintables.errors import GaintablesError
-from gaintables.methods import Method
+from gaintables.methods import Method, fitted_method
 from gaintables.runtime.cells import Axis, Cells, aligned_zeros, pack_thresholds
 from gaintables.runtime.classic import Classic, classic_memory
 from gaintables.runtime.fitted import Fitted
@@ -89,13 +89,14 @@ def _framing(method: Method, transform: str, rate: float, channels: int, batch: 
 
 
 def _check_fit(method: Method, model: Model) -> None:
-    transform = method.transform or "dft"
-    used = method.frame, method.hop, method.synthesis, method.window, method.padding, transform
-    extras = method.mask or method.polarity or method.phase_compensation
-    if extras or used != (model.frame, model.hop, model.synthesis, "sqrt-hann", 1, "dft"):
+    own = fitted_method(method.table, model.frame, model.hop, model.synthesis)
+    free = {"max_attenuation_db", "offset_time", "table"}
+    if changed := [
+        name for name, value in vars(own).items() if name not in free and value != vars(method)[name]
+    ]:
         raise GaintablesError(
-            "a fitted model runs only in the frames that it was fitted for, and takes no mask, polarity "
-            "or phase compensation: pass the model itself as the method"
+            f"a fitted model keeps the settings that it was fitted for, so {', '.join(changed)} "
+            "cannot be set: pass the model itself as the method"
         )
 
 
@@ -130,7 +131,7 @@ def _classic(method: Method, table: Table, framing: Framing, rate: float, floor:
         xi=aligned_zeros(width),
         gamma=aligned_zeros(width),
     )
-    if method.mask in _CRITERIA:
+    if isinstance(method.mask, str) and method.mask in _CRITERIA:
         classic.mask = _criterion(*_CRITERIA[method.mask])
     elif method.mask is not None:
         classic.mask = _loaded(

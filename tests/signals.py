@@ -1,11 +1,15 @@
 """Signals and measures that the enhancer's tests share."""
 
+from importlib.util import find_spec
+
 import numpy as np
+import pytest
 from scipy.signal import resample_poly
 
 from gaintables.demo import clip
 
 RATE = 16_000
+needs_pesq = pytest.mark.skipif(not find_spec("pesq"), reason="needs the evaluate extra")
 
 
 def hiss(seconds, rate=RATE, level=0.02, seed=0):

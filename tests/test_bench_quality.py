@@ -13,6 +13,7 @@ from bench import corpus
 from bench.peers import PEERS
 from gaintables.evaluation.mixing import resample
 from gaintables.files import read_audio
+from tests.signals import needs_pesq
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = {"webrtc": "pywebrtc_audio", "speex": "pyspeex_noise", "rnnoise": "pyrnnoise"}
@@ -55,6 +56,7 @@ def test_peers_are_aligned_and_change_no_global_state(name, rate):
 @pytest.mark.parametrize(
     ("script", "expected"), [("shi2023", "| l-poe-o | 100.0 |"), ("jensen2012", "J ≤ J₂ in 4 files")]
 )
+@needs_pesq
 def test_papers_scripts_run_on_a_users_folders(tmp_path, script, expected):
     speech, rate = read_audio(ROOT / "gaintables/demo/speech.flac")
     soundfile.write(tmp_path / "speech.wav", speech[:rate], rate)

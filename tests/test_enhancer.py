@@ -239,6 +239,20 @@ def test_a_noise_recording_is_the_first_estimate_and_survives_reset(method):
     np.testing.assert_array_equal(streamed(stream, audio, []), first)
 
 
+@pytest.mark.parametrize("method", ["default", "em-lsa"])
+def test_a_noise_recording_with_a_dead_channel_serves_a_long_signal(method):
+    audio, noise = (np.stack([x, 0 * x], axis=1) for x in (np.resize(NOISY, 110_000), hiss(1, seed=1)))
+    expected = streamed(gt.Enhancer(RATE, 2, method, noise=noise), audio, [])
+    assert agreement_db(expected, gt.enhance(audio, RATE, method, noise=noise)) > 90
+
+
+@pytest.mark.parametrize("method", ["default", "low-latency", "em-lsa", "l-lsa"])
+def test_a_huge_click_leaves_no_offset_behind(method):
+    audio = hiss(3)
+    audio[RATE] = 1e9
+    assert np.abs(gt.enhance(audio, RATE, method)[RATE + 2000 :]).max() < 0.2
+
+
 @pytest.mark.parametrize("method", ["default", "low-latency", "em-lsa", "l-lsa"])
 def test_speech_probability_tells_speech_from_noise(method):
     stream, probabilities = gt.Enhancer(RATE, method=method), []

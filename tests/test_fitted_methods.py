@@ -50,6 +50,15 @@ def test_noise_that_rises_from_nothing_is_not_taken_for_speech(method, slope, se
     assert after < usual + 3
 
 
+@both
+@pytest.mark.parametrize("drop_db", [20, 40])
+def test_speech_survives_a_drop_in_the_volume(method, drop_db):
+    clean, scale = speech(), np.float32(10 ** (-drop_db / 20))
+    noisy, soon = clean + hiss(len(clean) / RATE), slice(len(clean) + RATE // 2, len(clean) + 2 * RATE)
+    usual, after = (gt.enhance(np.append(noisy, noisy * s), RATE, method)[soon] / s for s in (1, scale))
+    assert level_db(after) > level_db(usual) - 1
+
+
 def first_word_change_db(clean, method, snr_db):
     clean = clean[np.argmax(np.abs(clean) > 0.15 * np.abs(clean).max()) :]
     _, noisy = mix(clean, coloured(8, 0.5), RATE, snr_db, np.random.default_rng(0))

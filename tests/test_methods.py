@@ -71,7 +71,9 @@ def test_max_attenuation_sets_the_strength(name, limit):
         ({"polarity": True}, "DCT"),
         ({"table": "bg2"}, "mask"),
         ({"mask": "em-lsa"}, "binary"),
+        ({"mask": ["c1"]}, "binary"),
         ({"table": "default"}, "fitted for"),
+        ({**vars(METHODS["default"]), "noise_time": 5}, "noise_time"),
     ],
 )
 def test_a_senseless_method_is_refused(settings, cause):

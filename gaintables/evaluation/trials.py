@@ -185,6 +185,8 @@ def _in_like_folders(noisy: File, namesakes: list[File]) -> list[File]:
 def find_files(source: Paths) -> list[File]:
     found: set[Path] = set()
     for given in [source] if isinstance(source, str | os.PathLike) else source:
+        if not isinstance(given, str | os.PathLike):
+            raise GaintablesError(f"audio is given as folders or files here, not as {type(source).__name__}")
         path = Path(given).absolute()  # workers have a working folder of their own
         if not path.exists():
             raise GaintablesError(f"{given} does not exist; name a folder of audio files, or a file")

@@ -11,7 +11,7 @@ from scipy import fft
 
 from gaintables.fitting.gradient import Trace, unpack
 from gaintables.fitting.loss import RATE, loss
-from gaintables.fitting.mixtures import Corpus
+from gaintables.fitting.mixtures import Corpus, draw_volume
 from gaintables.methods import as_method
 from gaintables.runtime.lanes import Floats
 from gaintables.runtime.shaping import TINY_POWER
@@ -26,13 +26,19 @@ _SKIPPED = 640  # samples at the start, where frames are not yet whole
 _SPEECH_WEIGHT = 0.05
 
 
-def mixture_gradient(model: Model, stages: Stages, clean: Floats, noisy: Floats) -> tuple[float, Floats]:
-    """The loss on one mixture, and its derivative by the model's packed weights."""
+def mixture_gradient(
+    model: Model, stages: Stages, clean: Floats, noisy: Floats, rng: np.random.Generator | None = None
+) -> tuple[float, Floats]:
+    """The loss on one mixture, and its derivative by the model's packed weights.
+
+    With `rng` the model may hear the volume change. The loss does not, so quiet speech counts in full.
+    """
     spectra, hop = stages.analyse(noisy), stages.hop
     analysis, synthesis = windows(stages.method, hop)
     first, bins = (len(analysis) - 1) // hop, model.program.bins
     whole = spectra[first:, :bins]
-    trace = Trace(model.program, whole.real**2 + whole.imag**2 + TINY_POWER)
+    volume = draw_volume(rng, np.arange(len(whole)) * hop / RATE)[:, None] if rng else 1
+    trace = Trace(model.program, (whole.real**2 + whole.imag**2) * volume + TINY_POWER)
     estimate, floor = np.zeros_like(spectra), 10 ** (-stages.method.max_attenuation_db / 20)
     estimate[first:, :bins] = whole * np.maximum(trace.gains, floor)
 
@@ -105,11 +111,10 @@ def descend(
     def one_mixture(model: Model, step: int, index: int) -> Floats:
         # Some long ones, so that slow statistics are seen to settle.
         length = _LENGTH * (3 if step % 10 == 9 else 1)
-        with np.errstate(
-            all="ignore"
-        ):  # a draw may find only silence in the recordings, and is then left out
-            mixture = corpus.draw(np.random.default_rng([seed, step, index]), length)
-            _, gradient = mixture_gradient(model, stages, *mixture)
+        rng = np.random.default_rng([seed, step, index])
+        # A draw may find only silence in the recordings, and is then left out.
+        with np.errstate(all="ignore"):
+            _, gradient = mixture_gradient(model, stages, *corpus.draw(rng, length), rng)
         return gradient if np.isfinite(gradient).all() else np.zeros_like(gradient)
 
     usual_norm = 0.0

@@ -77,6 +77,17 @@ class Corpus:
         return noise
 
 
+def draw_volume(rng: Generator, seconds: np.ndarray) -> Floats:
+    """A power gain at each time: mostly 1, else a step, as at a cut between takes, or a loud click."""
+    kind, at = rng.choice(["none", "step", "click"], p=[0.77, 0.2, 0.03]), rng.uniform(0.1, 0.6) * seconds[-1]
+    decibels = np.zeros(len(seconds))
+    if kind == "step":
+        decibels[seconds > at] = rng.choice([-1, 1], p=[0.8, 0.2]) * rng.uniform(6, 45)
+    elif kind == "click":
+        decibels[(seconds > at) & (seconds < at + 0.03)] = rng.uniform(20, 100)
+    return (10 ** (decibels / 10)).astype(np.float32)
+
+
 def _amplitude(decibels: float) -> np.float32:
     return np.float32(10 ** (decibels / 20))
 

@@ -21,6 +21,7 @@ from gaintables.fitting.recipe import FIXED_MIXES, starting_model
 from gaintables.jobs import tracked
 from gaintables.methods import as_method
 from gaintables.runtime.lanes import Floats
+from gaintables.table.container import plain_attributes
 from gaintables.table.loading import load
 from gaintables.table.model import Model
 
@@ -50,6 +51,7 @@ def fit(
         raise GaintablesError(f"steps must be a whole number from 1 to {MOST_STEPS:,}, not {steps!r}")
     if not (isinstance(seed, Integral) and 0 <= seed < 2**63):
         raise GaintablesError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed!r}")
+    plain_attributes({"name": name, "credit": credit})  # now, not when the work is to be saved
     model = _start(method, fresh)
     utterances, speech_notes = _read(speech, "speech", _utterances, progress)
     noises, noise_notes = _read(noise, "noise", lambda audio: [audio] if audio.any() else [], progress)

@@ -18,7 +18,7 @@ Cells = NDArray[np.int32]
 
 MANTISSA_BITS = 23
 # Positions in the header. An axis is three words: its first and last float32, and the bits within a cell.
-XI_AXIS, GAMMA_AXIS, ROW_WORDS, IS_BINARY, FLOOR, HEADER_WORDS = 0, 3, 6, 7, 8, 16
+XI_AXIS, GAMMA_AXIS, ROW_WORDS, IS_BINARY, FLOOR, LENGTH, HEADER_WORDS = 0, 3, 6, 7, 8, 9, 16
 
 
 @dataclass(frozen=True)
@@ -100,5 +100,6 @@ def pack_thresholds(xi: Axis, gamma: Axis, lower: ArrayLike, upper: ArrayLike, f
 def _finish(floats: NDArray[np.float32], xi: Axis, gamma: Axis, row_words: int) -> Cells:
     cells = floats.view(np.int32)
     cells[:IS_BINARY] = *xi.header(), *gamma.header(), row_words
+    cells[LENGTH] = len(cells)
     cells.flags.writeable = False
     return cells

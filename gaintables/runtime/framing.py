@@ -131,12 +131,24 @@ def _remove_offset(framing: Framing, channel: int, start: int) -> bool:
         samples = signal[first:end]
         heard = min(framing.offset_samples[channel], framing.offset_memory) + len(samples)
         framing.offset_samples[channel] = heard
-        framing.offset[channel] += (mean(samples) - framing.offset[channel]) * len(samples) / heard
-        offset = framing.offset[channel]
+        level, offset = np.float32(mean(samples)), framing.offset[channel]
+        offset += (level - offset) * np.float32(len(samples) / heard)
+        # An offset far beyond every sample is left over from a click or from a louder take.
+        if abs(offset) > 4 * abs(level) and _all_within(samples, abs(offset) / 4):
+            offset = level
+        framing.offset[channel] = offset
         for i in range(len(samples)):
             samples[i] -= offset
         fill(framing.output[channel, first:end], offset * framing.offset_gain)
     return first < end
+
+
+@inlined
+def _all_within(samples: Floats, limit: float) -> bool:
+    i = 0
+    while i < len(samples) and abs(samples[i]) < limit:
+        i += 1
+    return i == len(samples)
 
 
 @inlined

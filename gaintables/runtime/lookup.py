@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core.errors import TypingError
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
-from gaintables.runtime.cells import Cells
+from gaintables.runtime.cells import HEADER_WORDS, LENGTH, Cells
 from gaintables.runtime.compiling import compiled, entry_point, inlined
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
 from gaintables.runtime.lanes import WIDTH, Floats
 
 _FLOAT32 = np.dtype(np.float32)
+_NOT_CELLS = "lookup's first argument is a table's `cells`"
 _BUFFER_BINS = 8192  # converted inputs stay in the second-level cache
 
 
@@ -26,8 +27,16 @@ def lookup(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> Any:
     as the grid's edge, and NaN or a negative one as its lower edge. Nothing is allocated.
     """
     if not (isinstance(cells, np.ndarray) and cells.dtype == np.int32 and cells.strides == (4,)):
-        raise GaintablesError("lookup's first argument is a table's `cells`")
+        raise GaintablesError(_NOT_CELLS)
+    _check_whole(cells)
     return _look_up(cells, xi, gamma, out)[0]
+
+
+@register_jitable(forceinline=True)
+def _check_whole(cells: Cells) -> None:
+    """The kernel trusts the header, so any other array would lead it astray."""
+    if len(cells) <= HEADER_WORDS or cells[LENGTH] != len(cells):
+        raise GaintablesError(_NOT_CELLS)
 
 
 def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats | None = None) -> Any:
@@ -120,15 +129,37 @@ def _overwrites(out: Any, snr: Any) -> Any:
     return gap + min(snr_span, 0) <= max(out_span, 0) and min(out_span, 0) <= gap + max(snr_span, 0)
 
 
+@inlined
+def _extent(array: Any) -> tuple[int, int]:
+    """The addresses of the lowest and highest element."""
+    low = high = int(np.intp(array.ctypes.data))
+    for axis in range(array.ndim):
+        span = array.strides[axis] * (array.shape[axis] - 1)
+        low, high = low + min(span, 0), high + max(span, 0)
+    return low, high
+
+
+@inlined
+def _lies_among(out: Any, snr: Any) -> bool:
+    """`_overwrites` for any dimensions, by their extents alone."""
+    (low, high), (snr_low, snr_high) = _extent(out), _extent(snr)
+    return low <= snr_high and snr_low <= high and not (low == snr_low and out.strides == snr.strides)
+
+
 @overload(lookup, strict=False)
 def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -> Any:
-    if not (isinstance(cells, types.Array) and cells.dtype == types.int32 and cells.ndim == 1):
-        raise TypingError("lookup's first argument is a table's `cells`")
-    if all(isinstance(snr, (types.Float, types.Integer)) for snr in (xi, gamma)) and out in (
-        None,
-        types.none,
+    if not (
+        isinstance(cells, types.Array) and (cells.dtype, cells.ndim, cells.layout) == (types.int32, 1, "C")
     ):
-        return lambda cells, xi, gamma, out=None: gain_of_bin(cells, read_header(cells), xi, gamma)
+        raise TypingError(_NOT_CELLS)
+
+    def one_bin(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> float:
+        _check_whole(cells)
+        return gain_of_bin(cells, read_header(cells), xi, gamma)
+
+    are_numbers = all(isinstance(snr, (types.Float, types.Integer)) for snr in (xi, gamma))
+    if are_numbers and out in (None, types.none):
+        return one_bin
     arrays = xi, gamma, out
     if not all(isinstance(array, types.Array) and array.ndim == xi.ndim > 0 for array in arrays):
         raise TypingError("lookup takes two numbers, or the arrays xi, gamma and out of one shape")
@@ -138,6 +169,8 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
     def row_by_row(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> None:
         if not xi.shape == gamma.shape == out.shape:
             raise ValueError("xi, gamma and out must have one shape")
+        if out.size and (_lies_among(out, xi) or _lies_among(out, gamma)):
+            raise ValueError("`out` partly overlaps xi or gamma")
         for row in range(len(out)):
             lookup(cells, xi[row], gamma[row], out[row])
 
@@ -149,6 +182,7 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
             raise ValueError("xi, gamma and out must have one shape")
         if len(out) > 1 and (_overwrites(out, xi) or _overwrites(out, gamma)):
             raise ValueError("`out` partly overlaps xi or gamma")
+        _check_whole(cells)
         fill(cells, xi, gamma, out)
 
     return one_row if xi.ndim == 1 else row_by_row

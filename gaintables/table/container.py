@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,10 +57,10 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
     _check_size(size, len(contents.arrays))
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK_BYTES) as file:
-        file.attrs.update(_plain({**contents.attributes, "format_version": FORMAT_VERSION}))
+        file.attrs.update(plain_attributes({**contents.attributes, "format_version": FORMAT_VERSION}))
         for name, array in sorted(contents.arrays.items()):
             group = file.create_group(name)
-            group.attrs.update(_plain(array.attributes))
+            group.attrs.update(plain_attributes(array.attributes))
             values = _write_dataset(group, "values", array.values)
             for dimension, (axis, nodes) in zip(values.dims, array.axes.items(), strict=True):
                 scale = _write_dataset(group, axis, nodes)
@@ -119,7 +120,7 @@ def _write_dataset(group: h5py.Group, name: str, values: np.ndarray) -> h5py.Dat
 
 
 def _parse(file: h5py.File) -> Contents:
-    attributes = _plain(file.attrs)
+    attributes = plain_attributes(file.attrs)
     version = attributes.pop("format_version")
     if version != FORMAT_VERSION:
         raise GaintablesError(f"the file has format {version!r}, not {FORMAT_VERSION}: upgrade gaintables")
@@ -153,7 +154,7 @@ def _parse(file: h5py.File) -> Contents:
         axes = {axis: read_dataset(_member(group, axis, h5py.h5d.DatasetID)) for axis in map(str, labels)}
         if [nodes.shape for nodes in axes.values()] != [(length,) for length in values.shape]:
             raise malformed(f"the axes of {name} do not fit its values")
-        arrays[name] = Array(values, axes, _plain(h5py.Group(group).attrs))
+        arrays[name] = Array(values, axes, plain_attributes(h5py.Group(group).attrs))
     return Contents(attributes, arrays)
 
 
@@ -168,10 +169,12 @@ def _member(group: h5py.h5g.GroupID, name: str, kind: type) -> Any:
     return member
 
 
-def _plain(attributes: Mapping[str, Any]) -> dict[str, str | int | float]:
+def plain_attributes(attributes: Mapping[str, Any]) -> dict[str, str | int | float]:
     """Sorted, as Python's own types. Writing checks too, so that no file is made that will not load."""
     plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in sorted(attributes.items())}
     for key, value in plain.items():
         if not (isinstance(value, str | int) or (isinstance(value, float) and not math.isnan(value))):
             raise GaintablesError(f"the attribute {key!r} is neither text nor a number: make it one")
+        if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+            raise GaintablesError(f"the attribute {key!r} holds a zero byte or is not UTF-8: type it again")
     return plain

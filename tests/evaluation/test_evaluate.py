@@ -16,6 +16,7 @@ from gaintables.cli.cluster import executor_at
 from gaintables.evaluation import Oracle
 from gaintables.evaluation.measures import si_sdr
 from gaintables.methods import METHODS
+from tests.signals import needs_pesq
 
 
 @pytest.fixture
@@ -206,6 +207,7 @@ def test_a_dask_cluster_that_loses_a_worker_scores_every_file_once(evaluate, cor
     np.testing.assert_allclose([float(row["si-sdr"]) for row in read_csv(corpus / "s.csv")], expected.ravel())
 
 
+@needs_pesq
 def test_command_prints_writes_and_lists_what_it_could_not_score(corpus):
     (corpus / "speech/[red]\x1b[2J.wav").write_text("not audio")
     arguments = "--clean speech --noise noise --snr -5,10 -m n-lsa -m n-poe-o --csv s.csv --plot p.png"

@@ -1,8 +1,8 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
-import pesq as pesq_package
 import pystoi
 import pytest
 from hypothesis import given
@@ -15,6 +15,7 @@ from gaintables.evaluation.measures import segmental_snr, si_sdr
 from gaintables.evaluation.mixing import resample
 from gaintables.evaluation.perceptual import pesq, stoi
 from gaintables.evaluation.spectral import magnitude_distortion, phase_deviation, polarity_accuracy
+from tests.signals import needs_pesq
 
 RATE = 16000
 WHITE, OTHER = np.random.default_rng(0).normal(size=(2, 2 * RATE))
@@ -81,7 +82,10 @@ def test_polarity_accuracy_of_gaussians_at_0_db_is_three_quarters():
     assert polarity_accuracy(clean, -clean, RATE) == 0
 
 
-@pytest.mark.parametrize("measure", [segmental_snr, magnitude_distortion, polarity_accuracy, pesq, stoi])
+@pytest.mark.parametrize(
+    "measure",
+    [segmental_snr, magnitude_distortion, polarity_accuracy, pytest.param(pesq, marks=needs_pesq), stoi],
+)
 @pytest.mark.parametrize(
     ("clean", "estimate", "cause"),
     [
@@ -101,29 +105,35 @@ def test_what_cannot_be_scored_is_refused(measure, clean, estimate, cause):
     ("rate", "pesq_rate", "band"),
     [(8000, 8000, "nb"), (11025, 8000, "nb"), (16000, 16000, "wb"), (44100, 16000, "wb")],
 )
+@needs_pesq
 def test_pesq_and_stoi_are_their_packages_at_any_rate(recording, rate, pesq_rate, band):
     signals = recording.clean, 0.9 * recording.clean + 0.1 * recording.noisy
     at_rate = [resample(signal, RATE, rate).astype(float) for signal in signals]
-    expected = pesq_package.pesq(pesq_rate, *(resample(signal, RATE, pesq_rate) for signal in signals), band)
+    expected = import_module("pesq").pesq(
+        pesq_rate, *(resample(signal, RATE, pesq_rate) for signal in signals), band
+    )
     assert pesq(*at_rate, rate) == pytest.approx(expected, abs=1e-4 if rate == pesq_rate else 0.1)
     assert stoi(*at_rate, rate) == pytest.approx(pystoi.stoi(*at_rate, rate), abs=1e-9)
 
 
+@needs_pesq
 def test_pesq_survives_more_utterances_than_its_code_can_hold():
     clean = np.tile(np.r_[WHITE[:2000], np.zeros(2000)], 70)  # the package alone crashes on these 35 s
     noisy = clean + 0.03 * np.resize(OTHER, len(clean))
-    part = pesq_package.pesq(8000, clean[:80000], noisy[:80000], "nb")
+    part = import_module("pesq").pesq(8000, clean[:80000], noisy[:80000], "nb")
     assert pesq(clean, noisy, 8000) == pytest.approx(part, abs=0.1)
 
 
+@needs_pesq
 def test_pesq_leaves_out_a_long_pause(speech):
     clean = np.pad(resample(speech, RATE, 8000), (0, 15 * 8000)) + 1e-5 * np.resize(WHITE, 20 * 8000)
     noisy = clean + 1e-3 * np.resize(OTHER, len(clean))
     assert pesq(clean, noisy, 8000) == pytest.approx(
-        pesq_package.pesq(8000, clean[:80000], noisy[:80000], "nb")
+        import_module("pesq").pesq(8000, clean[:80000], noisy[:80000], "nb")
     )
 
 
+@needs_pesq
 def test_pesq_reports_no_utterance_and_a_silent_estimate(speech):
     blip = np.pad(WHITE[:1000], RATE)
     with pytest.raises(GaintablesError, match="no utterance"):

@@ -100,7 +100,12 @@ def test_the_command_writes_a_seeded_and_credited_model_that_enhances(recordings
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"steps": 0}, "steps"), ({"seed": -1}, "seed"), ({"method": "l-lsa"}, "not a fitted model")],
+    [
+        ({"credit": "caf\udce9"}, "UTF-8"),
+        ({"steps": 0}, "steps"),
+        ({"seed": -1}, "seed"),
+        ({"method": "l-lsa"}, "not a fitted model"),
+    ],
 )
 def test_senseless_options_are_refused(recordings, options, cause):
     with pytest.raises(gt.GaintablesError, match=cause):

@@ -155,6 +155,24 @@ def test_a_wrong_out_is_refused(out):
         gt.load("em-lsa")(*snrs(10), out=out)
 
 
+@pytest.mark.parametrize("choose_out", [lambda rows: rows[1:], lambda rows: rows[-2::-1]])
+def test_compiled_code_refuses_an_out_that_overlaps_other_rows(choose_out):
+    table, (xi, gamma) = gt.load("em-lsa"), np.float32(np.random.default_rng(0).exponential(size=(2, 9, 32)))
+    with pytest.raises(ValueError, match="overlaps"):
+        compiled_arrays(table.cells, xi[:-1], gamma[:-1], choose_out(xi))
+    expected = table(xi, gamma)
+    compiled_arrays(table.cells, xi, gamma, xi)
+    np.testing.assert_array_equal(xi, expected)
+
+
+@pytest.mark.parametrize("end", [0, 100])
+def test_an_array_that_is_not_a_whole_table_is_refused(end):
+    snrs = np.ones((3, 5), np.float32)
+    for look_up in gt.lookup, compiled_arrays:
+        with pytest.raises(gt.GaintablesError, match="cells"):
+            look_up(gt.load("em-lsa").cells[:end], *snrs)
+
+
 def test_mismatched_and_complex_inputs_are_refused():
     xi, gamma = snrs(10)
     for pair in (xi, gamma[:9]), (xi + 0j, gamma), ("loud", gamma):
