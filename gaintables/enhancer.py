@@ -27,7 +27,7 @@ from gaintables.streams import new_stream
 
 __all__ = ["Enhancer", "enhance", "first_bad_sample"]
 
-_PRIMING_SECONDS = 3  # a fitted model takes this long to be sure that a sound is noise
+_PRIMING_SECONDS = 0.5  # a fitted model takes this long to know a noise; more repeats make it too sure
 _THREADED_SAMPLES = 200_000  # below this, starting threads costs more than it saves
 
 
