@@ -74,10 +74,12 @@ class Enhancer:
     def process(self, block: Any, out: Audio | None = None) -> Audio:
         """The next samples, in the shape and type of `block`. `out`, which may be `block`, receives them."""
         # A block like the last one goes straight to the kernel: the full checks would double a call's cost.
-        if type(block) is np.ndarray and block.dtype == self._dtype and block.shape == self._shape:
-            target = np.empty(self._shape, self._dtype) if out is None else out
-            fits = type(target) is np.ndarray and target.dtype == self._dtype and target.shape == self._shape
-            if fits and target.flags.carray and block.flags.c_contiguous and self._run(block, target):
+        dtype, shape = self._dtype, self._shape
+        if type(block) is np.ndarray and block.dtype == dtype and block.shape == shape:
+            target = np.empty(shape, dtype) if out is None else out
+            fits = type(target) is np.ndarray and target.dtype == dtype and target.shape == shape
+            plain = fits and target.flags.carray and block.flags.c_contiguous
+            if plain and self._kernel(self._stream, block, target, shape[0], self.channels, self._encoding):
                 return target
 
         block = as_audio(block, "a block")

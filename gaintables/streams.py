@@ -24,6 +24,7 @@ from gaintables.windows import windows
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1_000, 384_000, 64
 
+_BUFFERED_ROWS = 32  # frames enough to hide a transform call's fixed cost, and still in the cache
 _TRANSFORMS = {"dft": DFT, "dct": DCT2, "dct3": DCT3}
 # Jensen & Hendriks' Table I: the ξ and γ that a bin must exceed. C4 is power subtraction above 1/√2.
 _CRITERIA = {"c1": (1, 0), "c2": (1, 2), "c4": (0, 2)}
@@ -42,7 +43,8 @@ def new_stream(
     )
     rate, floor = float(rate), 10 ** (-method.max_attenuation_db / 20)
 
-    batch = batch or BATCH // math.gcd(BATCH, channels)
+    rows = math.lcm(BATCH, channels)
+    batch = batch or max(_BUFFERED_ROWS // rows, 1) * rows // channels
     framing = _framing(method, method.transform or table.domain, rate, int(channels), batch)
     width = padded(framing.bins)
     if isinstance(table, Model):

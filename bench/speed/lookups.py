@@ -99,8 +99,8 @@ def plot(audio, path) -> None:
     truth = by_mpmath(*points)
     ways = {
         "gaintables": (table, np.float32),
-        "NumPy, nearest\nof a 1 dB grid": (nearest_neighbour(table), np.float32),
-        "interpn, bilinear\non a 1 dB grid": (by_interpn(np.float32), np.float32),
+        "NumPy, nearest of a 1 dB grid": (nearest_neighbour(table), np.float32),
+        "interpn, bilinear on a 1 dB grid": (by_interpn(np.float32), np.float32),
         "gt.exact": (partial(gt.exact, "em-lsa"), float),
         "SciPy, exact": (scipy_exact, float),
     }
@@ -112,6 +112,6 @@ def plot(audio, path) -> None:
         panel.loglog(time, error, "o", color=COLOURS[name in ("gaintables", "gt.exact")])
         panel.annotate(name, (time, error), xytext=(7, 0), textcoords="offset points", va="center")
     panel.set(xlabel="time a bin (ns)", ylabel="worst error against mpmath (dB)", title="EM-LSA, 65,536 bins")
-    panel.margins(0.2, 0.1)
+    panel.margins(0.3, 0.1)
     panel.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
