@@ -8,7 +8,7 @@ from pystoi import stoi
 import gaintables as gt
 from bench import corpus
 from gaintables.evaluation.mixing import mix
-from tests.signals import RATE, hiss, level_db, speech
+from tests.signals import RATE, hiss, level_db, needs_pesq, speech
 
 both = pytest.mark.parametrize("method", ["default", "low-latency"])
 
@@ -93,8 +93,8 @@ def test_clean_speech_of_real_speakers_is_left_alone(shared):
     assert min(pesq(RATE, clean, check_unharmed(clean)) for clean in held_out_speech(shared)) >= 4
 
 
+@needs_pesq
 def test_both_beat_the_best_classic_method_on_held_out_speakers_and_noises(shared):
-    pytest.importorskip("pesq")
     results = gt.evaluate(
         ["default", "low-latency", "n-lsa"],
         corpus.SCORING_SPEECH(shared / "audio"),

@@ -72,7 +72,7 @@ def fit(
 
 def _start(method: Any, fresh: bool) -> Model:
     chosen = as_method(method)
-    if fresh and method in ("default", "low-latency"):
+    if fresh and method in ("default", "low-latency"):  # without their files, which this may be making
         return starting_model("start", chosen.frame, chosen.hop, chosen.synthesis)
     model = chosen.table if isinstance(chosen.table, Model) else load(chosen.table)
     if not isinstance(model, Model):

@@ -205,8 +205,7 @@ def any_of(_: Any, condition: Any) -> Any:
     return types.boolean(condition), emit
 
 
-def _pointer(context: Any, builder: Any, kind: Any, place: Any, target: Any) -> Any:
-    array, index = place[:2]
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), target.as_pointer())
 
@@ -221,7 +220,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
     lanes = LanesType(types.float32, WIDTH)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, arguments, lanes.llvm), align=4)
+        return builder.load(
+            _pointer(context, builder, array, arguments[0], arguments[1], lanes.llvm), align=4
+        )
 
     return (lanes(array, types.intp), emit) if _is_packed(array) else None
 
@@ -231,7 +232,9 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _pointer(context, builder, array, arguments, lanes.llvm), align=4)
+        builder.store(
+            arguments[2], _pointer(context, builder, array, arguments[0], arguments[1], lanes.llvm), align=4
+        )
 
     return (types.none(array, types.intp, lanes), emit) if _is_packed(array) and array.mutable else None
 
@@ -275,7 +278,7 @@ def load_quads(_: Any, array: Any, index: Any) -> Any:
         for lane in range(width):
             position = builder.zext(builder.extract_element(arguments[1], _INT(lane)), cgutils.intp_t)
             quads.append(
-                builder.load(_pointer(context, builder, array, (arguments[0], position), quad), align=4)
+                builder.load(_pointer(context, builder, array, arguments[0], position, quad), align=4)
             )
         if width == 1:
             columns = [_shuffle(builder, quads[0], quads[0], [i]) for i in range(4)]

@@ -120,16 +120,6 @@ def _chunks(xi: Any, gamma: Any, out: Any) -> np.nditer:
 
 
 @inlined
-def _overwrites(out: Any, snr: Any) -> Any:
-    """Whether filling `out` could change an SNR that is still to be read. `out` may be `snr` itself."""
-    stride, gap = out.strides[0], np.intp(snr.ctypes.data) - np.intp(out.ctypes.data)
-    if stride == snr.strides[0] and stride and (gap == 0 or gap % stride):
-        return False
-    out_span, snr_span = stride * (len(out) - 1), snr.strides[0] * (len(out) - 1)
-    return gap + min(snr_span, 0) <= max(out_span, 0) and min(out_span, 0) <= gap + max(snr_span, 0)
-
-
-@inlined
 def _extent(array: Any) -> tuple[int, int]:
     """The addresses of the lowest and highest element."""
     low = high = int(np.intp(array.ctypes.data))
@@ -140,10 +130,25 @@ def _extent(array: Any) -> tuple[int, int]:
 
 
 @inlined
+def _extents_meet(a: Any, b: Any) -> bool:
+    (a_low, a_high), (b_low, b_high) = _extent(a), _extent(b)
+    return a_low <= b_high and b_low <= a_high
+
+
+@inlined
+def _overwrites(out: Any, snr: Any) -> bool:
+    """Whether filling `out` could change an SNR that is still to be read. `out` may be `snr` itself."""
+    stride, gap = out.strides[0], np.intp(snr.ctypes.data) - np.intp(out.ctypes.data)
+    if stride == snr.strides[0] and stride and (gap == 0 or gap % stride):
+        return False
+    return _extents_meet(out, snr)
+
+
+@inlined
 def _lies_among(out: Any, snr: Any) -> bool:
     """`_overwrites` for any dimensions, by their extents alone."""
-    (low, high), (snr_low, snr_high) = _extent(out), _extent(snr)
-    return low <= snr_high and snr_low <= high and not (low == snr_low and out.strides == snr.strides)
+    is_itself = out.ctypes.data == snr.ctypes.data and out.strides == snr.strides
+    return not is_itself and _extents_meet(out, snr)
 
 
 @overload(lookup, strict=False)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+from pystoi import stoi
 from typer.testing import CliRunner
 
 import gaintables as gt
@@ -72,7 +73,6 @@ def test_fresh_tables_learn_from_the_data(recordings):
     before, after = (gt.fit(*recordings, fresh=True, steps=steps, seed=1) for steps in (1, 60))
     clean = speech()[::-1]
     noisy = clean + hiss(len(clean) / RATE, seed=9)
-    stoi = pytest.importorskip("pystoi").stoi
     assert (
         stoi(clean, gt.enhance(noisy, RATE, after), RATE)
         > stoi(clean, gt.enhance(noisy, RATE, before), RATE) + 0.005
