@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gaintables.evaluation.mixing import resample
+from gaintables.files.corpora import resample
 
 INT16_SCALE = 32768
 

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gaintables.enhancer import Enhancer, enhance
+    from gaintables.enhancer.stages import Stages
     from gaintables.errors import GaintablesError
     from gaintables.estimators import exact
     from gaintables.evaluation import evaluate
+    from gaintables.exporting.tables import export
     from gaintables.files import enhance_file, enhance_folder
     from gaintables.fitting import fit, fit_gain
+    from gaintables.loading import load
     from gaintables.methods import Method
     from gaintables.runtime.lookup import lookup
-    from gaintables.stages import Stages
     from gaintables.table.building import build
-    from gaintables.table.exporting import export
-    from gaintables.table.loading import load
     from gaintables.table.verifying import verify
 
 # Each name is imported on first use: enhancing never pays for mpmath, nor `--help` for numba.
@@ -23,17 +23,17 @@ _HOMES = {
     "Enhancer": "enhancer",
     "GaintablesError": "errors",
     "Method": "methods",
-    "Stages": "stages",
+    "Stages": "enhancer.stages",
     "build": "table.building",
     "enhance": "enhancer",
     "enhance_file": "files",
     "enhance_folder": "files",
     "evaluate": "evaluation",
     "exact": "estimators",
-    "export": "table.exporting",
+    "export": "exporting",
     "fit": "fitting",
     "fit_gain": "fitting",
-    "load": "table.loading",
+    "load": "loading",
     "lookup": "runtime.lookup",
     "verify": "table.verifying",
 }

@@ -135,9 +135,10 @@ def as_method(method: Any) -> Method:
     if isinstance(method, str) and method in METHODS:
         return METHODS[method]
 
+    from gaintables.loading import load
+    from gaintables.model import Model
+    from gaintables.storage.opening import shipped_names
     from gaintables.table import BinaryTable, Table
-    from gaintables.table.loading import load, shipped_names
-    from gaintables.table.model import Model
 
     if isinstance(method, str | os.PathLike) and (method in shipped_names() or Path(method).exists()):
         method = load(method)

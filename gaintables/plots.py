@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaintables.atomic import atomic_write
 from gaintables.errors import GaintablesError, import_extra
+from gaintables.storage.atomic import atomic_write
 from gaintables.table import BinaryTable, Table
 from gaintables.table.accuracy import error_db, midpoints
 from gaintables.table.base import OCTAVE_DB
@@ -110,7 +110,7 @@ def errors(*tables: Any) -> "Figure":
 def spectrograms(audio: ArrayLike, rate: int, *methods: Any) -> "Figure":
     """The first channel before and after each method, on one colour scale."""
     from gaintables.enhancer import enhance
-    from gaintables.signals import as_audio
+    from gaintables.enhancer.signals import as_audio
 
     noisy = as_audio(audio)
     noisy = noisy if noisy.ndim == 1 else noisy[:, 0]

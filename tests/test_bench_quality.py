@@ -11,8 +11,8 @@ from scipy.signal import correlate
 
 from bench import corpus
 from bench.peers import PEERS
-from gaintables.evaluation.mixing import resample
 from gaintables.files import read_audio
+from gaintables.files.corpora import resample
 from tests.signals import needs_pesq
 
 ROOT = Path(__file__).resolve().parents[1]

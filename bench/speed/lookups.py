@@ -10,11 +10,11 @@ from scipy import special
 
 import gaintables as gt
 from bench.speed.timing import Row, noisy_speech, race
-from gaintables.benchmark import nearest_neighbour
 from gaintables.estimators.catalogue import NAMES
+from gaintables.evaluation.benchmark import nearest_neighbour
 from gaintables.plots import COLOURS
+from gaintables.storage.opening import locate
 from gaintables.table.accuracy import error_db
-from gaintables.table.loading import locate
 
 BINS = 65_536
 

@@ -28,7 +28,7 @@ LinkChannels = Annotated[
 
 
 def _announcing_compilation() -> AbstractContextManager[None]:
-    from gaintables.runtime.compiling import on_compile
+    from gaintables.runtime.internals.compiling import on_compile
 
     return on_compile(
         lambda: warn("Compiling for this computer. It takes some seconds, on the first run only.")
@@ -41,10 +41,10 @@ def demo(
     method: MethodName = "default",
 ) -> None:
     """Enhance a built-in clip, and measure the result."""
-    from gaintables.atomic import atomic_write
     from gaintables.demo import SNR_DB, clip
     from gaintables.demo.measuring import measure
     from gaintables.files.pcm import encode, wav_header
+    from gaintables.storage.atomic import atomic_write
 
     clean, noisy, rate = clip()
     with _announcing_compilation():
@@ -155,7 +155,7 @@ def live(
 ) -> None:
     """Enhance a microphone as you speak. Wear headphones."""
     from gaintables.files.enhancing import Settings
-    from gaintables.live import describe_devices, run
+    from gaintables.files.live import describe_devices, run
 
     if list_devices:
         for line in describe_devices() or ["No audio devices."]:

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gaintables.atomic import check_output
 from gaintables.cli.cluster import Scheduler, executor_at
 from gaintables.cli.terminal import say, warn
 from gaintables.errors import GaintablesError
+from gaintables.storage.atomic import check_output
 
 app = typer.Typer()
 

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gaintables.atomic import refuse_existing
 from gaintables.cli.tables import Force, GammaRange, Output, XiRange
 from gaintables.cli.terminal import say
 from gaintables.errors import GaintablesError
+from gaintables.storage.atomic import refuse_existing
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def export(
     force: Force = False,
 ) -> None:
     """Write a table as a C header (.h), or as .mat, .npz or .csv."""
-    from gaintables.table import exporting
+    from gaintables import exporting
 
     refuse_existing(output, force)
     budget = None if budget_kb is None else 1000 * budget_kb

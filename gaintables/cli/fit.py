@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gaintables.atomic import check_output
 from gaintables.cli.terminal import say
+from gaintables.storage.atomic import check_output
 
 app = typer.Typer()
 

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gaintables.atomic import atomic_write, refuse_existing
 from gaintables.cli.terminal import say, warn
 from gaintables.errors import GaintablesError, describe
+from gaintables.storage.atomic import atomic_write, refuse_existing
 
 app = typer.Typer()
 
@@ -59,11 +59,13 @@ def build(
 @app.command()
 def info(tables: Tables = None) -> None:
     """Describe tables, or list the shipped ones."""
-    from gaintables.table import describing, loading
+    from gaintables.cli import describing
+    from gaintables.loading import load
+    from gaintables.storage import opening
 
     if not tables:
-        for name in loading.shipped_names():
-            table = loading.load(name)
+        for name in opening.shipped_names():
+            table = load(name)
             parameters = str(table.notes.get("parameters", "")).strip("{}").replace('"', "")
             say(f"{name:13}{table.kind:12}{table.domain.upper()}  {parameters}".strip())
     for number, name in enumerate(tables or ()):
@@ -81,10 +83,11 @@ def verify(
     samples: Annotated[int, Option(help="Nodes, and midpoints, to compare with mpmath itself.")] = 16,
 ) -> None:
     """Check tables: the checksum, then nodes and midpoints against the formula."""
-    from gaintables.table import loading, verifying
+    from gaintables.storage import opening
+    from gaintables.table import verifying
 
     failed = False
-    for name in tables or loading.shipped_names():
+    for name in tables or opening.shipped_names():
         try:
             for line in verifying.verify(name, samples):
                 say(f"{name}: {line}")
@@ -101,8 +104,8 @@ def bench(
     ] = None,
 ) -> None:
     """Compare tables with nearest neighbour, exact gains and mpmath: speed, error and enhanced audio."""
-    from gaintables.benchmark import benchmark
     from gaintables.estimators.catalogue import NAMES
+    from gaintables.evaluation.benchmark import benchmark
     from gaintables.table.loading import as_table
 
     loaded = {name: as_table(name) for name in tables or NAMES}

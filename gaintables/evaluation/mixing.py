@@ -5,45 +5,9 @@ from typing import Literal
 import numpy as np
 
 from gaintables.errors import GaintablesError
+from gaintables.files.corpora import active_power
 
 SnrOver = Literal["active", "whole"]
-
-# ITU-T P.56, method B.
-ENVELOPE_SECONDS = 0.03
-HANGOVER_SECONDS = 0.2
-MARGIN_DB = 15.9
-
-
-def active_power(speech: np.ndarray, rate: int) -> float:
-    """The mean square of speech over the time that it is active: its active level, as a power.
-
-    This is method B of ITU-T P.56. Where the standard interpolates between thresholds 6 dB apart,
-    every threshold is tried, so the result scales exactly with the signal.
-    """
-    from scipy.ndimage import maximum_filter1d
-    from scipy.signal import lfilter  # imports scipy.stats, which takes a second
-
-    speech = np.asarray(speech, np.float64)
-    energy = speech @ speech
-    if energy == 0:
-        return 0.0
-    pole = np.exp(-1 / (ENVELOPE_SECONDS * rate))
-    envelope = lfilter([(1 - pole) ** 2], [1, -2 * pole, pole**2], np.abs(speech))
-    hangover = round(HANGOVER_SECONDS * rate / 2)
-    held = maximum_filter1d(envelope, 2 * hangover + 1, mode="constant", origin=hangover)
-
-    thresholds = np.sort(held)
-    powers = energy / np.arange(len(speech), 0, -1)  # over the samples at or above each threshold
-    within_margin = powers <= thresholds**2 * 10 ** (MARGIN_DB / 10)
-    return float(powers[np.argmax(within_margin)])  # a lone click meets no threshold: all of it counts
-
-
-def resample(signal: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
-    if rate == new_rate:
-        return signal
-    from scipy.signal import resample_poly
-
-    return resample_poly(signal, new_rate, rate)
 
 
 def noise_excerpt(noise: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gaintables.enhancer.stages import Stages
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.trials import Output, Recording
 from gaintables.methods import time_constant
 from gaintables.runtime.shaping import TINY_POWER
-from gaintables.stages import Stages
 
 # Jensen & Hendriks smooth the true noise periodogram recursively, but give no constant.
 TRUE_NOISE_TIME = time_constant(0.9, 0.016)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError, import_extra
 from gaintables.evaluation.measures import comparable
-from gaintables.evaluation.mixing import resample
+from gaintables.files.corpora import resample
 
 WIDE_BAND_RATE = 16000
 NARROW_BAND_RATE = 8000

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gaintables.atomic import atomic_write
 from gaintables.errors import GaintablesError, import_extra
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.perceptual import WIDE_BAND_RATE
-from gaintables.evaluation.trials import Mixture, PathLike
+from gaintables.evaluation.trials import Mixture
+from gaintables.files.corpora import PathLike
+from gaintables.storage.atomic import atomic_write
 
 if TYPE_CHECKING:
     from gaintables.evaluation.results import Results

@@ -10,7 +10,8 @@ from gaintables.errors import GaintablesError
 from gaintables.evaluation import report
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.statistics import group_letters, honest_difference, interval
-from gaintables.evaluation.trials import PathLike, Trial
+from gaintables.evaluation.trials import Trial
+from gaintables.files.corpora import PathLike
 
 
 class Problem(NamedTuple):

@@ -11,7 +11,8 @@ from gaintables.errors import GaintablesError, import_extra
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.results import Problem, Results
 from gaintables.evaluation.systems import System, labelled_systems
-from gaintables.evaluation.trials import Paths, Trial, mixtures, pairs
+from gaintables.evaluation.trials import Trial, mixtures, pairs
+from gaintables.files.corpora import Paths
 from gaintables.jobs import run_jobs
 
 

@@ -14,8 +14,8 @@ from gaintables.errors import GaintablesError
 from gaintables.evaluation.oracles import ORACLES, Oracle, ideal_binary_mask, is_dct
 from gaintables.evaluation.trials import Output, Recording
 from gaintables.methods import METHODS, Method, as_method
+from gaintables.storage.opening import shipped_names
 from gaintables.table import BinaryTable, Table
-from gaintables.table.loading import shipped_names
 
 System = Callable[[Recording], Output]
 

@@ -7,7 +7,7 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle, islice
@@ -16,16 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaintables.enhancer.plan import HIGHEST_RATE, LOWEST_RATE
 from gaintables.errors import GaintablesError
-from gaintables.evaluation.mixing import SnrOver, mix, resample
-from gaintables.files import find_audio
-from gaintables.files.formats import as_float
-from gaintables.files.reading import open_source, shortfall
-from gaintables.signals import refuse_bad_samples
-from gaintables.streams import HIGHEST_RATE, LOWEST_RATE
-
-PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]  # a folder, a file, or several of either
+from gaintables.evaluation.mixing import SnrOver, mix
+from gaintables.files.corpora import File, Paths, find_files, read_mono, resample
 
 SNR_LIMIT_DB = 100  # beyond it float32 cannot hold both the speech and the noise
 LONGEST_LEAD_IN = 60  # seconds
@@ -43,11 +37,6 @@ class Output(NamedTuple):
     audio: np.ndarray
     # Of a DCT system: gives the clean coefficients and their estimates, before synthesis.
     dct_coefficients: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
-
-
-class File(NamedTuple):
-    name: str  # as reported: the path below the folder that all files of its kind share
-    path: Path
 
 
 @dataclass(frozen=True)
@@ -180,36 +169,6 @@ def _in_like_folders(noisy: File, namesakes: list[File]) -> list[File]:
         if found := [file for file in namesakes if Path(file.name).parent.parts == folders[start:]]:
             return found
     return []
-
-
-def find_files(source: Paths) -> list[File]:
-    found: set[Path] = set()
-    for given in [source] if isinstance(source, str | os.PathLike) else source:
-        if not isinstance(given, str | os.PathLike):
-            raise GaintablesError(f"audio is given as folders or files here, not as {type(source).__name__}")
-        path = Path(given).absolute()  # workers have a working folder of their own
-        if not path.exists():
-            raise GaintablesError(f"{given} does not exist; name a folder of audio files, or a file")
-        inside = find_audio(path) if path.is_dir() else [path]
-        if not inside:
-            raise GaintablesError(f"{given} holds no audio files; name a folder that does")
-        found.update(inside)
-    if not found:
-        raise GaintablesError("the list of files is empty; name a folder of audio files, or a file")
-    root = os.path.commonpath([path.parent for path in found])
-    return [File(path.relative_to(root).as_posix(), path) for path in sorted(found)]
-
-
-def read_mono(path: Path) -> tuple[np.ndarray, int]:
-    with open_source(path) as source:
-        if not LOWEST_RATE <= source.rate <= HIGHEST_RATE:
-            raise GaintablesError(f"{path.name} is at {source.rate} Hz, which is no audio rate; resample it")
-        blocks = [as_float(block).mean(axis=1) for block in source.blocks]
-    audio = np.concatenate([np.empty(0, np.float32), *blocks])
-    if shortfall(source, len(audio)) or len(audio) == 0:
-        raise GaintablesError(f"{path.name} is cut off or empty; repair it or leave it out")
-    refuse_bad_samples(audio, path.name)
-    return audio, source.rate
 
 
 @lru_cache(maxsize=1)  # trials come noise by noise, and a noise may be an hour long

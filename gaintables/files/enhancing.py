@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gaintables.atomic import atomic_write, refuse_existing
-from gaintables.enhancer import Enhancer, first_bad_sample
+from gaintables.enhancer import Enhancer
+from gaintables.enhancer.signals import first_bad_sample
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files.formats import Source
 from gaintables.files.pcm import Raw
@@ -20,6 +20,7 @@ from gaintables.files.reading import is_pipe, is_raw, open_source, read_audio, s
 from gaintables.files.writing import Write, file_writer, pipe_writer
 from gaintables.jobs import progress_bar
 from gaintables.methods import Method, as_method
+from gaintables.storage.atomic import atomic_write, refuse_existing
 
 AnyPath = str | os.PathLike[str]
 

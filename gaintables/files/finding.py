@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from gaintables.atomic import is_special
 from gaintables.errors import GaintablesError
 from gaintables.files.formats import CONTAINERS, VIDEO_SUFFIXES
+from gaintables.storage.atomic import is_special
 
 
 def _fail(error: OSError) -> None:

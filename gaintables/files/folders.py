@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from gaintables.atomic import remove_abandoned
 from gaintables.errors import AudioWarning, GaintablesError, describe
 from gaintables.files.enhancing import AnyPath, Settings
 from gaintables.files.finding import find_audio
@@ -19,6 +18,7 @@ from gaintables.files.formats import CONTAINERS
 from gaintables.files.job import FileJob
 from gaintables.files.receipts import Receipts, settings_digest
 from gaintables.jobs import submitted, tracked
+from gaintables.storage.atomic import remove_abandoned
 
 
 @dataclass

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gaintables.atomic import atomic_write
 from gaintables.enhancer import Enhancer
 from gaintables.errors import GaintablesError
 from gaintables.files.enhancing import Settings, transcode
 from gaintables.files.receipts import Receipts, digest_of
 from gaintables.files.writing import file_writer
+from gaintables.storage.atomic import atomic_write
 
 # Each thread keeps its last enhancer: making one takes longer than enhancing a sentence, and holds the GIL.
 _last = threading.local()

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gaintables.atomic import is_special
 from gaintables.errors import AudioWarning, GaintablesError, MissingExtraError
 from gaintables.files.formats import Source, as_float
 from gaintables.files.pcm import LAYOUTS, Raw, raw_source, wav_source
 from gaintables.files.sndfile import reads_whole, sndfile_source
 from gaintables.files.video import video_source
+from gaintables.storage.atomic import is_special
 
 STANDARD_STREAM = Path("-")
 RAW_SUFFIXES = (".raw", ".pcm")

@@ -15,7 +15,7 @@ from typing import Any
 
 from gaintables.errors import GaintablesError
 from gaintables.files.enhancing import Settings
-from gaintables.table.loading import locate
+from gaintables.storage.opening import locate
 
 
 def digest_of(path: Path) -> str:

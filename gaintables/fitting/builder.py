@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaintables.runtime.program import Statistic
+from gaintables.model.program import Statistic
 
 Start = Callable[[Any, Any], Any]
 

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from gaintables.enhancer.stages import Stages
+from gaintables.enhancer.windows import windows
 from gaintables.fitting.gradient import Trace, unpack
 from gaintables.fitting.loss import RATE, loss
 from gaintables.fitting.mixtures import Corpus, draw_volume
 from gaintables.methods import as_method
-from gaintables.runtime.lanes import Floats
+from gaintables.model import Model
+from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.shaping import TINY_POWER
-from gaintables.stages import Stages
-from gaintables.table.model import Model
-from gaintables.windows import windows
 
 BATCH = 4  # mixtures a step
 DECAY = 0.01  # draws what the data say nothing about back to its start

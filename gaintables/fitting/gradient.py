@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gaintables.model.program import Program, Statistic
 from gaintables.runtime import fitted as rules
 from gaintables.runtime.arrays import copy, fill
-from gaintables.runtime.compiling import compiled, inlined, shared
 from gaintables.runtime.fitted import Fitted, fitted_gain, locate, read_part, read_step, read_table
-from gaintables.runtime.lanes import (
+from gaintables.runtime.internals.compiling import compiled, inlined, shared
+from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
     Lanes,
@@ -24,7 +25,6 @@ from gaintables.runtime.lanes import (
     total,
     where,
 )
-from gaintables.runtime.program import Program, Statistic
 
 _LN2 = np.float32(np.log(2))
 _LARGEST_CARRY = 1.0  # of a derivative into the previous frame: more is a feedback loop about to overflow

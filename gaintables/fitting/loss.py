@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.lanes import Floats
 
 RATE = 16_000
 ENVELOPE_WEIGHT = 5.0  # per unit of correlation

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import fft
 
 from gaintables.fitting.loss import RATE
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.lanes import Floats
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,17 @@ from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from gaintables.errors import GaintablesError
-from gaintables.evaluation.mixing import active_power, resample
-from gaintables.evaluation.trials import Paths, find_files, read_mono
+from gaintables.files.corpora import Paths, active_power, find_files, read_mono, resample
 from gaintables.fitting.descent import BATCH, descend
 from gaintables.fitting.loss import RATE
 from gaintables.fitting.mixtures import Corpus
 from gaintables.fitting.recipe import FIXED_MIXES, starting_model
 from gaintables.jobs import tracked
+from gaintables.loading import load
 from gaintables.methods import as_method
-from gaintables.runtime.lanes import Floats
-from gaintables.table.container import plain_attributes
-from gaintables.table.loading import load
-from gaintables.table.model import Model
+from gaintables.model import Model
+from gaintables.runtime.internals.lanes import Floats
+from gaintables.storage.container import plain_attributes
 
 FRESH_STEP_SIZE, ADAPTING_STEP_SIZE = 0.035, 0.01
 MOST_STEPS = 1_000_000

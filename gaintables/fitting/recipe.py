@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gaintables.fitting.builder import Builder
-from gaintables.runtime.lanes import WIDTH, padded
-from gaintables.table.model import TOP_HERTZ, Model
+from gaintables.model.model import TOP_HERTZ, Model
+from gaintables.runtime.internals.lanes import WIDTH, padded
 
 BANDS, PITCHES = 16, 48
 FINE_HERTZ = 2000  # below it each bin has a gain of its own; above it harmonics are too weak to repay that

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gaintables.runtime.compiling import shared, summing
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.compiling import shared, summing
+from gaintables.runtime.internals.lanes import Floats
 
 
 @shared

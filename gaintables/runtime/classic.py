@@ -3,12 +3,12 @@
 import numpy as np
 
 from gaintables.runtime.arrays import mean
-from gaintables.runtime.compiling import compiled, inlined
 from gaintables.runtime.elementary import logistic
+from gaintables.runtime.internals.compiling import compiled, inlined
+from gaintables.runtime.internals.lanes import WIDTH, Floats, largest, load, repeat, store, where
+from gaintables.runtime.internals.structs import Constants, Struct, Vector
 from gaintables.runtime.kernel import gains_of_vectors
-from gaintables.runtime.lanes import WIDTH, Floats, largest, load, repeat, store, where
 from gaintables.runtime.shaping import flip_polarity
-from gaintables.runtime.structs import Constants, Struct, Vector
 
 _STUCK = 0.99
 

@@ -1,8 +1,8 @@
 """exp2, log2 and the logistic function on vectors, which the C library offers only on numbers."""
 
 from gaintables.runtime.cells import MANTISSA_BITS
-from gaintables.runtime.compiling import inlined
-from gaintables.runtime.lanes import Lanes, bits_of, from_bits, to_float
+from gaintables.runtime.internals.compiling import inlined
+from gaintables.runtime.internals.lanes import Lanes, bits_of, from_bits, to_float
 
 _ROUNDER = 1.5 * 2**MANTISSA_BITS  # adding it leaves the nearest integer in the low bits
 _SQRT_HALF_BITS = 0x3F3504F3

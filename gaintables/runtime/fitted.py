@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from gaintables.runtime.arrays import copy, fill, mean
-from gaintables.runtime.compiling import compiled, inlined
 from gaintables.runtime.elementary import log2, logistic
-from gaintables.runtime.kernel import bilinear
-from gaintables.runtime.lanes import (
+from gaintables.runtime.internals.compiling import compiled, inlined
+from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
     Lanes,
@@ -26,7 +25,8 @@ from gaintables.runtime.lanes import (
     to_float,
     truncate,
 )
-from gaintables.runtime.structs import IntegerMatrix, Struct, Vector
+from gaintables.runtime.internals.structs import IntegerMatrix, Struct, Vector
+from gaintables.runtime.kernel import bilinear
 
 TABLES, PROBABILITY, FOLLOW, START, MIX, DIFFERENCE, LOG2, PEAK = range(8)
 

@@ -7,9 +7,9 @@ import rocket_fft
 
 from gaintables.runtime.arrays import fill, mean
 from gaintables.runtime.cells import aligned_zeros
-from gaintables.runtime.compiling import compiled, inlined
-from gaintables.runtime.lanes import Floats, padded
-from gaintables.runtime.structs import ComplexMatrix, Integers, Matrix, Struct, Vector
+from gaintables.runtime.internals.compiling import compiled, inlined
+from gaintables.runtime.internals.lanes import Floats, padded
+from gaintables.runtime.internals.structs import ComplexMatrix, Integers, Matrix, Struct, Vector
 
 DFT, DCT2, DCT3 = range(3)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gaintables.runtime.cells import FLOOR, GAMMA_AXIS, HEADER_WORDS, IS_BINARY, ROW_WORDS, XI_AXIS, Cells
-from gaintables.runtime.compiling import inlined, shared
-from gaintables.runtime.lanes import (
+from gaintables.runtime.internals.compiling import inlined, shared
+from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
     Lanes,

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import HEADER_WORDS, LENGTH, Cells
-from gaintables.runtime.compiling import compiled, entry_point, inlined
+from gaintables.runtime.internals.compiling import compiled, entry_point, inlined
+from gaintables.runtime.internals.lanes import WIDTH, Floats
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
-from gaintables.runtime.lanes import WIDTH, Floats
 
 _FLOAT32 = np.dtype(np.float32)
 _NOT_CELLS = "lookup's first argument is a table's `cells`"

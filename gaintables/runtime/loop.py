@@ -10,11 +10,11 @@ from numba import types
 from gaintables.runtime import samples
 from gaintables.runtime.arrays import copy, fill
 from gaintables.runtime.classic import Classic, classic_gain, speech_probability
-from gaintables.runtime.compiling import compiled, entry_point, inlined
 from gaintables.runtime.fitted import Fitted, fitted_gain
 from gaintables.runtime.framing import Framing, analyse, synthesise
+from gaintables.runtime.internals.compiling import compiled, entry_point, inlined
+from gaintables.runtime.internals.structs import Matrix, Struct, Vector
 from gaintables.runtime.shaping import TINY_POWER, add_power, apply_gain, compensate_phase
-from gaintables.runtime.structs import Matrix, Struct, Vector
 
 
 class Stream(Struct):

@@ -7,9 +7,9 @@ from numba import types
 from numba.extending import NativeValue, intrinsic, register_model, unbox
 from numpy.typing import NDArray
 
-from gaintables.runtime.compiling import compiled, inlined, shared
-from gaintables.runtime.lanes import Floats
-from gaintables.runtime.structs import array_at
+from gaintables.runtime.internals.compiling import compiled, inlined, shared
+from gaintables.runtime.internals.lanes import Floats
+from gaintables.runtime.internals.structs import array_at
 
 Bytes = NDArray[np.uint8]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gaintables.runtime.compiling import compiled
 from gaintables.runtime.framing import DFT, Framing
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.compiling import compiled
+from gaintables.runtime.internals.lanes import Floats
 
 TINY_POWER = np.float32(1e-32)  # keeps every ratio finite
 _ONE, _HALF, _EPSILON = np.array([1, 0.5, 1e-14], np.float32)

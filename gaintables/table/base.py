@@ -1,56 +1,24 @@
 """What every table type shares: value semantics, saving, and the checks on its grid."""
 
 import math
-import os
-from abc import ABC, abstractmethod
-from functools import cached_property
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, Cells
 from gaintables.runtime.lookup import look_up_checked
-from gaintables.table import container
-from gaintables.table.container import Attributes, Contents
+from gaintables.storage import container
+from gaintables.storage.container import Attributes
+from gaintables.storage.stored import Stored
 
 DOMAINS = ("dft", "dct")
 OCTAVE_DB = 10 * math.log10(2)
 MOST_OCTAVES = 64  # either side of 1: ±192 dB
 MOST_BITS = 10
 MOST_CELLS = 2**22  # 64 MiB once packed
-
-
-class Stored(ABC):
-    """An immutable value that is fully described by its file's contents."""
-
-    kind: ClassVar[str]
-
-    @abstractmethod
-    def contents(self) -> Contents: ...
-
-    @classmethod
-    @abstractmethod
-    def from_contents(cls, contents: Contents) -> Self: ...
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an HDF5 file that `load` reads. An existing file is replaced, whole or not at all."""
-        container.write(path, self.contents())
-
-    @cached_property
-    def _digest(self) -> bytes:
-        return self.contents().digest()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Stored) and self._digest == other._digest
-
-    def __hash__(self) -> int:
-        return hash(self._digest)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_contents, (self.contents(),)
 
 
 class GainTable(Stored):
@@ -84,12 +52,6 @@ class GainTable(Stored):
         return {**self.notes, "kind": self.kind, "name": self.name, "domain": self.domain}
 
 
-def split_header(attributes: Attributes) -> tuple[str, str, dict[str, Any]]:
-    """The name, the domain and the notes."""
-    notes: dict[str, Any] = {key: value for key, value in attributes.items() if key != "kind"}
-    return notes.pop("name"), notes.pop("domain"), notes
-
-
 def check_domain(domain: object) -> None:
     if domain not in DOMAINS:
         raise GaintablesError(f"domain must be 'dft' or 'dct', not {domain!r}")
@@ -113,9 +75,5 @@ def axis_through(nodes: np.ndarray) -> Axis:
     raise container.malformed("an axis does not have 2**k even steps in each octave")
 
 
-def frozen(values: ArrayLike, dtype: DTypeLike) -> np.ndarray:
-    """A private, read-only copy."""
-    with np.errstate(over="ignore"):
-        copy = np.array(values, dtype, order="C")
-    copy.flags.writeable = False
-    return copy
+def span(axis: Axis) -> str:
+    return f"{axis.low * OCTAVE_DB:.1f} to {axis.high * OCTAVE_DB:.1f} dB"

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, pack_thresholds
-from gaintables.table.base import GainTable, frozen, split_header
-from gaintables.table.container import Array, Attributes, Contents
+from gaintables.storage.container import Array, Attributes, Contents
+from gaintables.storage.opening import open_stored
+from gaintables.storage.stored import frozen, split_header
+from gaintables.table.base import GainTable
 from gaintables.table.continuous import Table
 
 XI_BITS = 8  # a cell is under 0.017 dB wide, which bounds how far from a boundary a decision can be wrong
@@ -54,14 +56,7 @@ class BinaryTable(GainTable):
     @property
     def continuous(self) -> Table:
         """The gain that this one rounds. It feeds the ξ recursion, which a binary gain would starve."""
-        from gaintables.table.loading import load_shipped
-
-        table = load_shipped(self.source) if isinstance(self.source, str) else self.source
-        if not isinstance(table, Table):
-            raise GaintablesError(
-                f"{self.name} names {self.source!r} as its continuous table: build it again"
-            )
-        return table
+        return open_stored(self.source, Table) if isinstance(self.source, str) else self.source
 
     def thresholds(self, xi: ArrayLike) -> Any:
         """(lower, upper) as linear γ, or for BG1 its one threshold. 0 passes every bin and inf none."""

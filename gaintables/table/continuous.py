@@ -9,8 +9,9 @@ import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, pack_gains
-from gaintables.table.base import MOST_CELLS, GainTable, axis_through, frozen, split_header
-from gaintables.table.container import Array, Attributes, Contents
+from gaintables.storage.container import Array, Attributes, Contents
+from gaintables.storage.stored import frozen, split_header
+from gaintables.table.base import MOST_CELLS, GainTable, axis_through
 
 LARGEST_GAIN = 1e30  # sums of a few such gains still fit a float32
 

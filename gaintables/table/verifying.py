@@ -11,6 +11,8 @@ from gaintables.estimators.binary import BinaryEstimator
 from gaintables.estimators.catalogue import find
 from gaintables.estimators.estimator import Estimator
 from gaintables.jobs import tracked
+from gaintables.loading import load
+from gaintables.storage.stored import Stored
 from gaintables.table.accuracy import (
     SILENT_GAIN,
     Gain,
@@ -24,7 +26,6 @@ from gaintables.table.accuracy import (
 from gaintables.table.base import GainTable
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
-from gaintables.table.loading import load
 
 ROUNDING = 2.0**-24 + 1e-10  # float32's, and the promise of `exact`
 BINARY_TOLERANCE_DB = 0.02
@@ -64,8 +65,8 @@ def truth_of(table: GainTable) -> Gain:
     return lambda xi, gamma: estimator(np.clip(xi, *xi_range), np.clip(gamma, *gamma_range))
 
 
-def _check(table: GainTable, samples: int, label: str | None) -> Iterator[str]:
-    estimator = estimator_of(table)
+def _check(table: Stored, samples: int, label: str | None) -> Iterator[str]:
+    estimator = estimator_of(table) if isinstance(table, GainTable) else None
     if isinstance(table, Table) and isinstance(estimator, Estimator):
         yield from _check_gains(table, estimator, samples, label)
     elif isinstance(table, BinaryTable) and isinstance(estimator, BinaryEstimator):

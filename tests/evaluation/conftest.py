@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from gaintables.evaluation.mixing import mix, resample
+from gaintables.evaluation.mixing import mix
 from gaintables.evaluation.trials import Recording
+from gaintables.files.corpora import resample
 
 RATE = 16000
 

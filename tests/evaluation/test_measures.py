@@ -12,9 +12,9 @@ from scipy.signal.windows import chebwin
 
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.measures import segmental_snr, si_sdr
-from gaintables.evaluation.mixing import resample
 from gaintables.evaluation.perceptual import pesq, stoi
 from gaintables.evaluation.spectral import magnitude_distortion, phase_deviation, polarity_accuracy
+from gaintables.files.corpora import resample
 from tests.signals import needs_pesq
 
 RATE = 16000

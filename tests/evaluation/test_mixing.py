@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaintables.errors import GaintablesError
-from gaintables.evaluation.mixing import active_power, mix, noise_excerpt
+from gaintables.evaluation.mixing import mix, noise_excerpt
+from gaintables.files.corpora import active_power
 
 RATE = 8000
 

@@ -13,7 +13,7 @@ import gaintables as gt
 from gaintables.cli import app
 from gaintables.cli.cluster import executor_at
 from gaintables.demo import clip
-from gaintables.table.loading import locate
+from gaintables.storage.opening import locate
 from tests.files.support import (
     RATE,
     assert_within_a_step,

@@ -11,7 +11,7 @@ import pytest
 import gaintables as gt
 from gaintables.errors import AudioWarning
 from gaintables.files import find_audio, read_audio
-from gaintables.table.loading import locate
+from gaintables.storage.opening import locate
 from tests.files.support import (
     RATE,
     assert_within_a_step,

@@ -11,7 +11,7 @@ from gaintables.cli import app
 from gaintables.fitting.descent import mixture_gradient
 from gaintables.fitting.gradient import Trace, unpack
 from gaintables.methods import as_method
-from gaintables.table.loading import locate
+from gaintables.storage.opening import locate
 from tests.plain_model import plain_gains
 from tests.signals import RATE, agreement_db, hiss, noisy_speech, speech
 

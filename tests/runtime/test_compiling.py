@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from gaintables.runtime.compiling import compiled, on_compile
+from gaintables.runtime.internals.compiling import compiled, on_compile
 
 LOOK_UP = "import gaintables as gt; print(round(float(gt.load('em-lsa')(100, 100)), 2))"
 
@@ -29,7 +29,7 @@ def test_several_first_starts_at_once_leave_a_working_cache(tmp_path):
     starts = [start(LOOK_UP, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     assert [process.communicate()[0] for process in starts] == ["0.99\n"] * 3
     watched = f"""if True:
-        from gaintables.runtime.compiling import on_compile
+        from gaintables.runtime.internals.compiling import on_compile
         with on_compile(lambda: print("compiled")): {LOOK_UP}
     """
     assert start(watched, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0] == "0.99\n"

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 
 from gaintables.runtime.elementary import exp2, log2, logistic
-from gaintables.runtime.lanes import WIDTH, load, store
+from gaintables.runtime.internals.lanes import WIDTH, load, store
 
 
 def applied(function, values):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import gaintables as gt
-from gaintables.runtime.program import Statistic
-from gaintables.table.model import Model
+from gaintables.model import Model
+from gaintables.model.program import Statistic
 
 SMALL = {"xi_db": (-24, 12), "gamma_db": (-12, 30), "tolerance_db": 0.3}
 

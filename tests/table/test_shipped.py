@@ -8,7 +8,7 @@ import pytest
 
 import gaintables as gt
 from gaintables.estimators.catalogue import BINARY, CONTINUOUS, NAMES
-from gaintables.table.loading import SHIPPED
+from gaintables.storage.opening import SHIPPED
 from tests import references
 
 

@@ -11,8 +11,8 @@ import pytest
 
 import gaintables as gt
 from gaintables.runtime.cells import Axis
+from gaintables.storage.opening import SHIPPED
 from gaintables.table import Table
-from gaintables.table.loading import SHIPPED
 from tests import references
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gaintables.enhancer.plan import MOST_CHANNELS
 from gaintables.errors import GaintablesError
 from gaintables.runtime.samples import ENCODINGS, LARGEST_SAMPLE
-from gaintables.streams import MOST_CHANNELS
 
 Audio = NDArray[Any]
 

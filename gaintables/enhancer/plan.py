@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from rocket_fft import good_size
 
+from gaintables.enhancer.windows import windows
 from gaintables.errors import GaintablesError
+from gaintables.loading import load
 from gaintables.methods import Method, fitted_method
+from gaintables.model import Model
 from gaintables.runtime.cells import Axis, Cells, aligned_zeros, pack_thresholds
 from gaintables.runtime.classic import Classic, classic_memory
 from gaintables.runtime.fitted import Fitted
 from gaintables.runtime.framing import BATCH, DCT2, DCT3, DFT, Framing, new_framing
-from gaintables.runtime.lanes import padded
+from gaintables.runtime.internals.lanes import padded
 from gaintables.runtime.loop import Stream
 from gaintables.table import BinaryTable, Table
-from gaintables.table.loading import load
-from gaintables.table.model import Model
-from gaintables.windows import windows
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1_000, 384_000, 64
 

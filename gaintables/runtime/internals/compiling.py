@@ -13,7 +13,9 @@ from numba.core.caching import FunctionCache
 # Without numba's runtime (_nrt) code cannot allocate, and spends nothing on reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).digest()
+_SOURCES = hashlib.sha256(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+).digest()
 
 
 class _Cache(FunctionCache):

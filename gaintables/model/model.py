@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from gaintables.methods import fitted_method
-from gaintables.runtime.program import Program, Statistic
-from gaintables.table.base import Stored, frozen, split_header
-from gaintables.table.container import Array, Attributes, Contents
+from gaintables.model.program import Program, Statistic
+from gaintables.storage.container import Array, Attributes, Contents
+from gaintables.storage.stored import Stored, frozen, split_header
 
 TOP_HERTZ = 8000
 

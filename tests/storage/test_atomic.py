@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gaintables.atomic import atomic_write
 from gaintables.errors import GaintablesError
+from gaintables.storage.atomic import atomic_write
 from tests.files.support import CHECKOUT, names
 
 ENDLESS_WRITER = """
 import itertools, sys
-from gaintables.atomic import atomic_write
+from gaintables.storage.atomic import atomic_write
 for turn in itertools.count():
     with atomic_write(sys.argv[1]) as scratch, scratch.open("wb", buffering=0) as file:
         for _ in range(200):
@@ -49,7 +49,7 @@ def test_writers_killed_at_random_moments(tmp_path):
 def test_living_writers_scratch_is_left_alone(tmp_path):
     with atomic_write(tmp_path / "slow") as scratch:
         scratch.write_bytes(b"slow")
-        other = "import sys, gaintables.atomic as a\nwith a.atomic_write(sys.argv[1]): pass"
+        other = "import sys, gaintables.storage.atomic as a\nwith a.atomic_write(sys.argv[1]): pass"
         subprocess.run([sys.executable, "-c", other, tmp_path / "quick"], check=True, cwd=CHECKOUT)
     assert (tmp_path / "slow").read_bytes() == b"slow"
 

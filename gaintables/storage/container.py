@@ -13,8 +13,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from gaintables.atomic import atomic_write
 from gaintables.errors import GaintablesError
+from gaintables.storage.atomic import atomic_write
 
 FORMAT_VERSION = 1
 SIGNATURE = b"gaintables sha256 "

@@ -24,7 +24,7 @@ import numpy as np
 from gaintables.errors import GaintablesError
 from gaintables.runtime import fitted
 from gaintables.runtime.cells import aligned_zeros, expand
-from gaintables.runtime.lanes import WIDTH, Floats, padded
+from gaintables.runtime.internals.lanes import WIDTH, Floats, padded
 
 RULES = {
     name: getattr(fitted, name.upper())

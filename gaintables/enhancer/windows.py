@@ -6,7 +6,7 @@ import numpy as np
 
 from gaintables.methods import Method
 from gaintables.runtime.cells import aligned_zeros
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.lanes import Floats
 
 
 def _shape(name: str, length: int) -> np.ndarray:

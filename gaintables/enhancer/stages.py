@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gaintables.enhancer.plan import new_stream
+from gaintables.enhancer.signals import as_audio, packed, refuse_bad_samples
 from gaintables.errors import GaintablesError
 from gaintables.methods import as_method
 from gaintables.runtime import classic, framing, samples, shaping
-from gaintables.runtime.lanes import Floats
+from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.lookup import look_up_checked
 from gaintables.runtime.loop import Stream
-from gaintables.signals import as_audio, packed, refuse_bad_samples
-from gaintables.streams import new_stream
 
 Spectra = NDArray[Any]
 

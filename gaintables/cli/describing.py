@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
-from gaintables.runtime.cells import Axis
+from gaintables.loading import load
+from gaintables.storage.opening import locate
 from gaintables.table.accuracy import place
-from gaintables.table.base import OCTAVE_DB
+from gaintables.table.base import span
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
-from gaintables.table.loading import load, locate
 
 ERRORS = {"worst_loop_error": "worst error where xi >= gamma/100", "worst_error": "worst error"}
 
@@ -37,7 +38,7 @@ def describe(name_or_path: str | os.PathLike[str]) -> Iterator[tuple[str, object
         yield "tables", f"{len(grids)}, of {sum(grid.size for grid in grids):,} nodes"
         yield "tables give", ", ".join(statistic.name for statistic in lookups)
 
-    notes = dict(sorted(table.notes.items()))
+    notes: dict[str, Any] = dict(sorted(table.notes.items()))
     for prefix, heading in ERRORS.items():
         if isinstance(notes.get(f"{prefix}_db"), float):
             error = f"{notes.pop(f'{prefix}_db'):.4f} dB"
@@ -47,7 +48,3 @@ def describe(name_or_path: str | os.PathLike[str]) -> Iterator[tuple[str, object
                 error += f" at {place(*map(notes.pop, keys))}"
             yield heading, error
     yield from notes.items()
-
-
-def span(axis: Axis) -> str:
-    return f"{axis.low * OCTAVE_DB:.1f} to {axis.high * OCTAVE_DB:.1f} dB"

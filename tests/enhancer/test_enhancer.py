@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import gaintables as gt
 from gaintables.methods import METHODS
 from gaintables.runtime.cells import Axis
-from gaintables.runtime.compiling import on_compile
+from gaintables.runtime.internals.compiling import on_compile
 from gaintables.table import Table
 from tests.signals import RATE, agreement_db, hiss, level_db, noisy_speech, speech, streamed
 

@@ -13,9 +13,9 @@ from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, pack_thresholds
 from gaintables.runtime.lookup import look_up_checked
 from gaintables.table.accuracy import error_db, in_loop, midpoints, place, worst_errors, worst_miss
+from gaintables.table.base import span
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
-from gaintables.table.describing import span
 from gaintables.table.verifying import estimator_of, truth_of
 
 NEVER = 3e38  # stands for an infinite threshold, which C99 cannot write without <math.h>

@@ -7,12 +7,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import scipy.io
 
-from gaintables.atomic import atomic_write
 from gaintables.errors import GaintablesError
+from gaintables.exporting.c_header import c_header
+from gaintables.storage.atomic import atomic_write
 from gaintables.table.base import MOST_CELLS, GainTable
 from gaintables.table.binary import BinaryTable
 from gaintables.table.building import GAMMA_DB, XI_DB, checked_range
-from gaintables.table.c_header import c_header
 from gaintables.table.continuous import Table
 from gaintables.table.loading import as_table
 from gaintables.table.verifying import truth_of

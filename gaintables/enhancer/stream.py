@@ -8,24 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaintables.enhancer.plan import new_stream
+from gaintables.enhancer.signals import (
+    Audio,
+    as_audio,
+    as_noise,
+    channels_of,
+    packed,
+    refuse_bad_samples,
+)
 from gaintables.errors import GaintablesError
 from gaintables.methods import as_method
 from gaintables.runtime.classic import forget_speech
 from gaintables.runtime.framing import clear_framing
 from gaintables.runtime.loop import compiled_process
 from gaintables.runtime.samples import ENCODINGS
-from gaintables.signals import (
-    Audio,
-    as_audio,
-    as_noise,
-    channels_of,
-    first_bad_sample,
-    packed,
-    refuse_bad_samples,
-)
-from gaintables.streams import new_stream
-
-__all__ = ["Enhancer", "enhance", "first_bad_sample"]
 
 _PRIMING_SECONDS = 0.5  # a fitted model takes this long to know a noise; more repeats make it too sure
 _THREADED_SAMPLES = 200_000  # below this, starting threads costs more than it saves

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from gaintables.runtime.structs import array_at
+from gaintables.runtime.internals.structs import array_at
 
 WIDTH = 16  # one AVX-512 register; as two of AVX2 it is no slower than 8. Stored models are multiples of it
 Lanes: TypeAlias = Any

@@ -1,0 +1,5 @@
+"""Fitted models: the graph, its checks and its file."""
+
+from gaintables.model.model import Model
+
+__all__ = ["Model"]
