@@ -154,7 +154,7 @@ def live(
     seconds: Annotated[float | None, Option(metavar="S", help="Stop after this long, not at Ctrl-C.")] = None,
 ) -> None:
     """Enhance a microphone as you speak. Wear headphones."""
-    from gaintables.files.enhancing import Settings
+    from gaintables.files.enhancing import settings_of
     from gaintables.files.live import describe_devices, run
 
     if list_devices:
@@ -163,7 +163,7 @@ def live(
         return
     if not 0 < block_ms <= 1000:
         raise GaintablesError(f"--block-ms is {block_ms:g}: give more than 0 and at most 1000")
-    settings = Settings.of(method, max_attenuation_db, link_channels, noise)
+    settings = settings_of(method, max_attenuation_db, link_channels, noise)
     heard, played = (
         int(name) if name and name.isdecimal() else name for name in (input_device, output_device)
     )

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gaintables.enhancer import Enhancer
+from gaintables.enhancer.settings import Settings
 from gaintables.enhancer.signals import first_bad_sample
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files.formats import Source
@@ -19,40 +19,16 @@ from gaintables.files.pcm import Raw
 from gaintables.files.reading import is_pipe, is_raw, open_source, read_audio, shortfall
 from gaintables.files.writing import Write, file_writer, pipe_writer
 from gaintables.jobs import progress_bar
-from gaintables.methods import Method, as_method
+from gaintables.methods import as_method
 from gaintables.storage.atomic import atomic_write, refuse_existing
 
 AnyPath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Everything but the input that decides the output."""
-
-    method: Method
-    max_attenuation_db: float | None
-    link_channels: bool
-    noise: np.ndarray | None = None
-    noise_rate: int | None = None  # known if the noise came from a file
-
-    @classmethod
-    def of(cls, method: Any, max_attenuation_db: float | None, link_channels: bool, noise: Any) -> "Settings":
-        samples, rate = read_audio(noise) if isinstance(noise, str | os.PathLike) else (noise, None)
-        return cls(as_method(method), max_attenuation_db, link_channels, samples, rate)
-
-    def enhancer(self, rate: int, channels: int) -> Enhancer:
-        if self.noise_rate not in (None, rate):
-            raise GaintablesError(
-                f"the noise is at {self.noise_rate} Hz but the audio at {rate} Hz: resample the noise"
-            )
-        return Enhancer(
-            rate,
-            channels,
-            self.method,
-            max_attenuation_db=self.max_attenuation_db,
-            noise=self.noise,
-            link_channels=self.link_channels,
-        )
+def settings_of(method: Any, max_attenuation_db: float | None, link_channels: bool, noise: Any) -> Settings:
+    """`noise` may be a file."""
+    samples, rate = read_audio(noise) if isinstance(noise, str | os.PathLike) else (noise, None)
+    return Settings(as_method(method), max_attenuation_db, link_channels, samples, rate)
 
 
 def enhance_file(
@@ -80,7 +56,7 @@ def enhance_file(
         if target.exists() and source.exists() and source.samefile(target) and not force:
             raise GaintablesError(f"{target} is the input: choose another name, or replace it with --force")
         refuse_existing(target, force)
-    settings = Settings.of(method, max_attenuation_db, link_channels, noise)
+    settings = settings_of(method, max_attenuation_db, link_channels, noise)
     with ExitStack() as stack:
         # In a pipeline the terminal is shared with other programs.
         label = "Enhancing" if progress and not is_pipe(source) and not is_pipe(target) else None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gaintables.errors import AudioWarning, GaintablesError, describe
-from gaintables.files.enhancing import AnyPath, Settings
+from gaintables.files.enhancing import AnyPath, settings_of
 from gaintables.files.finding import find_audio
 from gaintables.files.formats import CONTAINERS
 from gaintables.files.job import FileJob
@@ -57,7 +57,7 @@ def enhance_folder(
             f"{target} is the input: choose another folder, or replace its files with --force"
         )
     outputs = _plan(source, target, in_place, report)
-    settings = Settings.of(method, max_attenuation_db, link_channels, noise)
+    settings = settings_of(method, max_attenuation_db, link_channels, noise)
     # A bad option is one error now, and not one for each file.
     replace(settings, noise=None, noise_rate=None).enhancer(16_000, 1)
     target.mkdir(parents=True, exist_ok=True)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gaintables.enhancer import Enhancer
+from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
-from gaintables.files.enhancing import Settings, transcode
+from gaintables.files.enhancing import transcode
 from gaintables.files.receipts import Receipts, digest_of
 from gaintables.files.writing import file_writer
 from gaintables.storage.atomic import atomic_write

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError, import_extra
-from gaintables.files.enhancing import Settings
 
 
 @dataclass

@@ -8,12 +8,11 @@ import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 
+from gaintables.enhancer import codecs
 from gaintables.errors import GaintablesError
 from gaintables.files.formats import BITS, Source, as_float, for_encoding
 
@@ -150,9 +149,9 @@ def _chunk(label: bytes, body: bytes) -> bytes:
 
 
 def decode(data: bytes, encoding: str) -> np.ndarray:
-    width = LAYOUTS[encoding].width
-    if width == 1:
-        samples = _byte_values(encoding)[np.frombuffer(data, np.uint8)]
+    name, _, width = LAYOUTS[encoding]
+    if width <= 2:
+        samples: np.ndarray = codecs.decode(data, name)
     elif width == 3:
         samples = np.pad(np.frombuffer(data, np.uint8).reshape(-1, 3), ((0, 0), (1, 0))).view("<i4")
     else:
@@ -164,27 +163,10 @@ def decode(data: bytes, encoding: str) -> np.ndarray:
 
 
 def encode(block: np.ndarray, encoding: str) -> bytes:
-    width = LAYOUTS[encoding].width
+    name, _, width = LAYOUTS[encoding]
     samples = for_encoding(block, encoding)
-    if width == 1:
-        return _byte_codes(encoding)[samples.view(np.uint16)].tobytes()
+    if width <= 2:
+        return codecs.encode(samples, name)
     if width == 3:
         return samples.astype("<i4").reshape(-1, 1).view(np.uint8)[:, 1:].tobytes()
     return samples.astype(f"<{samples.dtype.kind}{width}", copy=False).tobytes()
-
-
-@cache
-def _byte_values(encoding: str) -> np.ndarray:
-    """The int16 that libsndfile reads for each byte."""
-    every_byte = io.BytesIO(bytes(range(256)))
-    return soundfile.read(
-        every_byte, dtype="int16", samplerate=8000, channels=1, format="RAW", subtype=encoding
-    )[0]
-
-
-@cache
-def _byte_codes(encoding: str) -> np.ndarray:
-    """The byte that libsndfile writes for each int16, indexed by its bits."""
-    codes = io.BytesIO()
-    soundfile.write(codes, np.arange(1 << 16, dtype=np.uint16).view(np.int16), 8000, encoding, format="RAW")
-    return np.frombuffer(codes.getvalue(), np.uint8)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
-from gaintables.files.enhancing import Settings
 from gaintables.storage.opening import locate
 
 
