@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gaintables.errors import GaintablesError, import_extra
-from gaintables.evaluation.catalogue import MEASURES
+from gaintables.evaluation.catalogue import DEFAULT_MEASURES, MEASURES
 from gaintables.evaluation.results import Problem, Results
 from gaintables.evaluation.systems import System, labelled_systems
 from gaintables.evaluation.trials import Trial, mixtures, pairs
@@ -66,7 +66,7 @@ def evaluate(
             "give either noise to mix with the clean speech, or noisy files to pair with it"
         )
 
-    measures = _checked(MEASURES if measures is None else measures)
+    measures = _checked(DEFAULT_MEASURES if measures is None else measures)
     systems = labelled_systems(methods)
 
     rates = np.zeros(len(trials), int)
@@ -84,8 +84,8 @@ def _checked(measures: Iterable[str]) -> list[str]:
     if not names or not set(names) <= set(MEASURES):
         raise GaintablesError(f"choose measures from {', '.join(MEASURES)}, not {names}")
     for name in names:
-        if package := MEASURES[name].package:
-            import_extra(package, "evaluate")
+        for package in MEASURES[name].packages:
+            import_extra(package, MEASURES[name].extra)
     return names
 
 
