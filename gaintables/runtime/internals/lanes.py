@@ -239,6 +239,19 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, types.intp, lanes), emit) if _is_packed(array) and array.mutable else None
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line at flat position `index`, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _pointer(context, builder, array, arguments[0], arguments[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, into every level, data
+
+    return types.none(array, types.intp), emit
+
+
 @intrinsic(prefer_literal=True)
 def on_stack(_: Any, size: Any) -> Any:
     """An array of a constant number of floats that lasts until the calling function returns."""
