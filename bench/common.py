@@ -9,7 +9,6 @@ from loky import get_reusable_executor
 
 from bench.corpus import AUDIO
 from gaintables.evaluation import Results, evaluate
-from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.statistics import interval
 
 
@@ -52,5 +51,5 @@ def difference(results: Results, measure: str, first: str, second: str) -> str:
     """The mean of the first system's score minus the second's, file by file, with its 95 % interval."""
     systems, _, scores = results.common_scores(measure)
     gaps = scores[:, systems.index(first)] - scores[:, systems.index(second)]
-    decimals = MEASURES[measure].decimals
+    decimals = results.definitions[measure].decimals
     return f"{gaps.mean():+.{decimals}f} ± {interval(gaps):.{decimals}f}"

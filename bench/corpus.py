@@ -1,7 +1,7 @@
 """The split of the development audio into what may be fitted or tuned to, and what is only scored.
 
 Each function takes the audio folder and returns sorted paths. The four in capitals are the split of the
-16 kHz material. NOIZEUS and everything in fullband/ are for scoring only.
+16 kHz material. NOIZEUS and everything in fullband/ and score/ are for scoring only.
 """
 
 from pathlib import Path
@@ -16,6 +16,18 @@ HELD_OUT_NOISES = {
     "moodist_office",
     "moodist_restaurant",
     "moodist_traffic",
+    "speech_shaped",
+}
+
+# Of the scoring noises: machines and traffic, with no voices and no knocks.
+STEADY_NOISES = {
+    "gsc_exercise_bike",
+    "moodist_inside_a_train",
+    "moodist_laundry_room",
+    "moodist_traffic",
+    "noisex_buccaneer1",
+    "noisex_factory2",
+    "noisex_pink",
     "speech_shaped",
 }
 

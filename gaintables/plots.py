@@ -25,8 +25,8 @@ XI_LABEL, GAMMA_LABEL = "a priori SNR ξ (dB)", "a posteriori SNR γ (dB)"
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
 FORMATS = (".png", ".svg", ".pdf")
-MOST_PANELS = 24
-LOWEST_GAIN_DB = -40
+MAX_PANELS = 24
+MIN_GAIN_DB = -40
 SPECTROGRAM_RANGE_DB = 70
 SPECTROGRAM_COLUMNS = 1500
 
@@ -54,9 +54,7 @@ def surfaces(*tables: Any) -> "Figure":
     for panel, table in zip(panels, loaded, strict=True):
         left, right, bottom, top = extent = _extent(table)
         gain_db = _gain_db(table, np.linspace(bottom, top, 600)[:, None], np.linspace(left, right, 600))
-        image = panel.imshow(
-            gain_db, extent=extent, vmin=LOWEST_GAIN_DB, vmax=10, origin="lower", aspect="auto"
-        )
+        image = panel.imshow(gain_db, extent=extent, vmin=MIN_GAIN_DB, vmax=10, origin="lower", aspect="auto")
         if isinstance(table, Table):
             lines = panel.contour(gain_db, [-30, -20, -10, -3], extent=extent, colors="white", linewidths=0.6)
             panel.clabel(lines, fontsize=7)
@@ -136,11 +134,24 @@ def spectrograms(audio: ArrayLike, rate: int, *methods: Any) -> "Figure":
 
 
 def save(figure: "Figure", path: str | os.PathLike[str]) -> None:
+    """Write `figure` to `path`, in the format that its extension names: .png, .svg or .pdf."""
+    image_format = format_of(path)
+    with atomic_write(path) as scratch:
+        figure.savefig(scratch, format=image_format, dpi=120)
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format that the extension of `path` names, if a figure can be drawn in it."""
+    import_extra("matplotlib", "plot")
     extension = Path(path).suffix.lower()
     if extension not in FORMATS:
         raise GaintablesError(f"cannot draw into {path}: end the name with one of {', '.join(FORMATS)}")
-    with atomic_write(path) as scratch:
-        figure.savefig(scratch, format=extension[1:], dpi=120)
+    return extension[1:]
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """An empty figure of this size in inches, apart from pyplot and its global state."""
+    return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
 def _loaded(tables: Sequence[Any]) -> list[Table | BinaryTable]:
@@ -156,12 +167,11 @@ def _loaded(tables: Sequence[Any]) -> list[Table | BinaryTable]:
 
 
 def _panels(titles: list[str], x_label: str, y_label: str, width: float = 3.3) -> tuple["Figure", list[Any]]:
-    if not 1 <= len(titles) <= MOST_PANELS:
-        raise GaintablesError(f"a picture holds 1 to {MOST_PANELS} panels, not {len(titles)}")
+    if not 1 <= len(titles) <= MAX_PANELS:
+        raise GaintablesError(f"a picture holds 1 to {MAX_PANELS} panels, not {len(titles)}")
     rows = -(-len(titles) // 4)
     columns = -(-len(titles) // rows)
-    size = width * columns + 1, 3 * rows + 0.4
-    figure = import_extra("matplotlib.figure", "plot").Figure(size, layout="constrained")
+    figure = new_figure(width * columns + 1, 3 * rows + 0.4)
     panels: list[Any] = []
     for number, title in enumerate(titles):
         panel = figure.add_subplot(rows, columns, number + 1, sharey=panels[0] if panels else None)
@@ -188,7 +198,7 @@ def _extent(table: Table | BinaryTable) -> list[float]:
 def _gain_db(table: Table | BinaryTable, xi_db: Any, gamma_db: np.ndarray) -> np.ndarray:
     """A gain of 0 is drawn at the bottom of the scale."""
     gain = table(10 ** (xi_db / 10), 10 ** (gamma_db / 10))
-    return 20 * np.log10(np.where(gain > 0, gain.astype(float), 10 ** (LOWEST_GAIN_DB / 20)))
+    return 20 * np.log10(np.where(gain > 0, gain.astype(float), 10 ** (MIN_GAIN_DB / 20)))
 
 
 def _level_db(signal: np.ndarray, rate: int) -> np.ndarray:

@@ -10,13 +10,12 @@ import soundfile
 from scipy.signal import correlate
 
 from bench import corpus
-from bench.peers import PEERS
+from bench.peers import PACKAGES, PEERS
 from gaintables.files import read_audio
 from gaintables.files.corpora import resample
 from tests.signals import needs_pesq
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = {"webrtc": "pywebrtc_audio", "speex": "pyspeex_noise", "rnnoise": "pyrnnoise"}
 
 
 def test_nothing_fitted_is_scored(shared):
@@ -39,7 +38,7 @@ def test_nothing_fitted_is_scored(shared):
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
 @pytest.mark.parametrize("name", PEERS)
 def test_peers_are_aligned_and_change_no_global_state(name, rate):
-    if not (shutil.which("ffmpeg") if name == "afftdn" else find_spec(PACKAGES.get(name, name))):
+    if not (shutil.which("ffmpeg") if name == "afftdn" else find_spec(PACKAGES[name].replace("-", "_"))):
         pytest.skip("needs the 'bench' extra and FFmpeg")
     speech, speech_rate = read_audio(ROOT / "gaintables/demo/speech.flac")
     clean = np.pad(resample(speech[: 3 * speech_rate // 2], speech_rate, rate), (rate // 4, 1))

@@ -42,7 +42,7 @@ def demo(
 ) -> None:
     """Enhance a built-in clip, and measure the result."""
     from gaintables.demo import SNR_DB, clip
-    from gaintables.demo.measuring import measure
+    from gaintables.evaluation.demo import measure
     from gaintables.files.pcm import encode, wav_header
     from gaintables.storage.atomic import atomic_write
 

@@ -19,15 +19,22 @@ def _option(*names: str, metavar: str, help: str) -> Any:
 
 @app.command()
 def evaluate(
-    clean: Annotated[list[Path], _option("--clean", "--speech", metavar="PATH", help="Clean speech.")],
+    clean: Annotated[
+        list[Path] | None, _option("--clean", "--speech", metavar="PATH", help="Clean speech.")
+    ] = None,
     noise: Annotated[list[Path] | None, _option(metavar="PATH", help="Noise to mix with the speech.")] = None,
     noisy: Annotated[
         list[Path] | None,
-        _option(metavar="PATH", help="Instead of --noise: noisy files, named as the clean ones."),
+        _option(metavar="PATH", help="Instead of --noise: noisy files, named after any clean ones."),
     ] = None,
     method: Annotated[
         list[str] | None,
-        _option("--method", "-m", metavar="NAMES", help="Methods, oracle systems or table files [default]."),
+        _option(
+            "--method",
+            "-m",
+            metavar="NAMES",
+            help="Methods, oracle systems, table files or folders of outputs [default].",
+        ),
     ] = None,
     snr: Annotated[list[str] | None, _option(metavar="DB", help="SNRs to mix at [0,5,10,15].")] = None,
     snr_over: Annotated[
@@ -43,7 +50,9 @@ def evaluate(
     measure: Annotated[
         list[str] | None,
         _option(
-            metavar="NAMES", help="Of pesq, stoi, segsnr, si-sdr, phase-deviation, d-magn, polarity [all]."
+            metavar="NAMES",
+            help="The default is pesq, stoi, segsnr, si-sdr, phase-deviation, d-magn and polarity, or dnsmos "
+            "without --clean. There are also estoi, dnsmos-sig and dnsmos-bak.",
         ),
     ] = None,
     csv: Annotated[Path | None, _option(metavar="FILE", help="Write every file's scores.")] = None,
@@ -53,17 +62,17 @@ def evaluate(
     force: Annotated[bool, typer.Option("--force", help="Replace existing output files.")] = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Score methods on speech whose clean version is known.
+    """Score methods or other programs' outputs, against clean speech or without it.
 
     A PATH is a folder or a file. For several values, repeat an option; names and numbers also take commas.
     """
-    from gaintables import evaluation
+    from gaintables import evaluation, plots
     from gaintables.evaluation import report
 
     for path in filter(None, (csv, plot)):
         check_output(path, force)
     if plot:
-        report.plot_format(plot)
+        plots.format_of(plot)
         if csv and csv.resolve() == plot.resolve():
             raise GaintablesError(f"--csv and --plot both name {plot}: give each a file of its own")
     try:
@@ -74,9 +83,9 @@ def evaluate(
     with executor_at(scheduler) as executor:
         results = evaluation.evaluate(
             _split(method) or "default",
-            clean,
-            noise=noise,
-            noisy=noisy,
+            clean or None,
+            noise=noise or None,
+            noisy=noisy or None,
             snrs=snrs or None,
             utterances=utterances,
             snr_over=snr_over,
@@ -99,7 +108,7 @@ def evaluate(
 
 
 def _split(values: list[str] | None) -> list[str]:
-    """The values, divided at commas, except for a file's name."""
+    """The values, divided at commas, except for the name of a file or folder."""
     return [
-        part for value in values or [] for part in ([value] if Path(value).is_file() else value.split(","))
+        part for value in values or [] for part in ([value] if Path(value).exists() else value.split(","))
     ]

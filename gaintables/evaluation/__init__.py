@@ -1,4 +1,4 @@
-"""Scoring enhancement systems on speech whose clean version is known."""
+"""Scoring enhancement systems."""
 
 from gaintables.evaluation.oracles import Oracle
 from gaintables.evaluation.results import Results

@@ -1,4 +1,4 @@
-"""PESQ and STOI from their packages, kept from the input on which those crash or make up a score."""
+"""PESQ, STOI and ESTOI from their packages, kept from the input on which those crash or make up a score."""
 
 import math
 
@@ -14,7 +14,7 @@ NARROW_BAND_RATE = 8000
 
 # The reference code writes past the end of its arrays at the 51st utterance. An utterance and the pause
 # after it take at least 0.388 s, so this much, with the 0.6 s that the code adds, cannot hold so many.
-PESQ_LONGEST_SECONDS = 18
+PESQ_MAX_SECONDS = 18
 PAUSE_DB = -40  # a piece this far below the strongest holds no speech, though PESQ would amplify and score it
 
 STOI_RATE = 10000
@@ -33,7 +33,7 @@ def pesq(clean: ArrayLike, estimate: ArrayLike, rate: int) -> float:
     if len(clean) < pesq_rate / 4:
         raise GaintablesError("PESQ needs at least 0.25 s")
 
-    count = math.ceil(len(clean) / (PESQ_LONGEST_SECONDS * pesq_rate))
+    count = math.ceil(len(clean) / (PESQ_MAX_SECONDS * pesq_rate))
     pieces = list(zip(np.array_split(clean, count), np.array_split(estimate, count), strict=True))
     pause_power = max(reference.var() for reference, _ in pieces) * 10 ** (PAUSE_DB / 10)
     scores = []
@@ -51,8 +51,8 @@ def pesq(clean: ArrayLike, estimate: ArrayLike, rate: int) -> float:
     return float(np.mean(scores))
 
 
-def stoi(clean: ArrayLike, estimate: ArrayLike, rate: int) -> float:
-    """Short-time objective intelligibility, at most 1."""
+def stoi(clean: ArrayLike, estimate: ArrayLike, rate: int, extended: bool = False) -> float:
+    """Short-time objective intelligibility, at most 1; `extended` gives ESTOI (Jensen and Taal 2016)."""
     package = import_extra("pystoi", "evaluate")
     clean, estimate = comparable(clean, estimate)
     if rate != STOI_RATE:
@@ -68,4 +68,4 @@ def stoi(clean: ArrayLike, estimate: ArrayLike, rate: int) -> float:
         or len(package.utils.remove_silent_frames(clean, clean, 40, STOI_FRAME, hop)[0]) <= too_few
     ):
         raise GaintablesError("STOI needs at least 0.4 s of speech")
-    return float(package.stoi(clean, estimate, STOI_RATE))
+    return float(package.stoi(clean, estimate, STOI_RATE, extended))

@@ -3,13 +3,10 @@
 import csv
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gaintables.errors import GaintablesError, import_extra
-from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.perceptual import WIDE_BAND_RATE
 from gaintables.evaluation.trials import Mixture
 from gaintables.files.corpora import PathLike
@@ -23,7 +20,7 @@ def table(results: "Results") -> Iterator[str]:
     """The lines of one block for each measure."""
     snrs = np.array([trial.snr_db for trial in results.trials if isinstance(trial, Mixture)])
     for measure in results.measures:
-        summary, decimals = results.summary(measure), MEASURES[measure].decimals
+        summary, decimals = results.summary(measure), results.definitions[measure].decimals
         _, common, merits = results.common_scores(measure)
         heading = f"{_title(results, measure)}: {summary.files} of {len(results.trials)} files"
         yield heading + (f", HSD {summary.hsd:.{decimals}f}" if math.isfinite(summary.hsd) else "")
@@ -35,7 +32,7 @@ def table(results: "Results") -> Iterator[str]:
                 [system, f"{row.mean:.{decimals}f}", f"{row.improvement:+.{decimals}f}", interval, row.group]
             )
         if len(set(snrs)) > 1:
-            improvements = MEASURES[measure].sign * (merits - merits[:, :1])
+            improvements = results.definitions[measure].sign * (merits - merits[:, :1])
             for snr in np.unique(snrs[common]):
                 column = improvements[snrs[common] == snr].mean(axis=0)
                 for line, cell in zip(
@@ -62,7 +59,7 @@ def save_csv(results: "Results", path: PathLike) -> None:
         # Quoting all text keeps it in one cell where a spreadsheet also splits at semicolons or tabs.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         labels = results.trials[0].labels() if results.trials else {}
-        writer.writerow([*labels, "rate", "system", *results.measures, "problem"])
+        writer.writerow(map(_cell, [*labels, "rate", "system", *results.measures, "problem"]))
         for trial, rate, scores in zip(results.trials, results.rates.tolist(), results.scores, strict=True):
             for system, values in zip(results.systems, scores.tolist(), strict=True):
                 why = reasons.get((str(trial), ""), []) + reasons.get((str(trial), system), [])
@@ -71,25 +68,13 @@ def save_csv(results: "Results", path: PathLike) -> None:
                 )
 
 
-def plot_format(path: PathLike) -> str:
-    """The format that the path's extension names, if a plot can be written in it."""
-    import_extra("matplotlib", "evaluate")
-    extension = Path(path).suffix[1:].lower()
-    if extension not in ("png", "svg", "pdf"):
-        raise GaintablesError(f"cannot write a plot to {path}; end the name in .png, .svg or .pdf")
-    return extension
-
-
 def save_plot(results: "Results", path: PathLike) -> None:
-    extension = plot_format(path)
-    from matplotlib.figure import Figure
+    from gaintables import plots
 
     systems = results.systems[1:]
     columns = min(len(results.measures), 4)
     rows = math.ceil(len(results.measures) / columns)
-    figure = Figure(
-        figsize=(2 + 2.8 * columns, 0.5 + rows * (0.9 + 0.28 * len(systems))), layout="constrained"
-    )
+    figure = plots.new_figure(2 + 2.8 * columns, 0.5 + rows * (0.9 + 0.28 * len(systems)))
     figure.supxlabel(
         "Improvement over the noisy input, with 95 % intervals and Tukey groups", fontsize="medium"
     )
@@ -98,28 +83,33 @@ def save_plot(results: "Results", path: PathLike) -> None:
         summary = results.summary(measure)
         for height, system in enumerate(systems):
             if row := summary.rows.get(system):
-                axes.errorbar(row.improvement, height, xerr=row.interval, fmt="o", color="#0072B2", capsize=3)
+                axes.errorbar(
+                    row.improvement, height, xerr=row.interval, fmt="o", color=plots.COLOURS[0], capsize=3
+                )
                 end = row.improvement + np.nan_to_num(row.interval)
                 axes.annotate(row.group, (end, height), (6, 0), textcoords="offset points", va="center")
         axes.axvline(0, color="0.4", linewidth=0.8)
         left, right = axes.get_xlim()
         axes.set_xlim(left, right + 0.15 * (right - left))  # room for the letters
-        axes.set_title(_title(results, measure), fontsize="medium")
+        axes.set_title(_drawable(_title(results, measure)), fontsize="medium", parse_math=False)
         axes.set_ylim(len(systems) - 0.5, -0.5)
-        # repr spells out what a font cannot draw, and SVG cannot hold.
-        axes.set_yticks(range(len(systems)), [repr(system)[1:-1] for system in systems], parse_math=False)
+        axes.set_yticks(range(len(systems)), list(map(_drawable, systems)), parse_math=False)
         axes.tick_params(labelleft=index % columns == 0)
         axes.grid(axis="x", color="0.9")
-    with atomic_write(path) as scratch:
-        figure.savefig(scratch, format=extension, dpi=150)
+    plots.save(figure, path)
 
 
 def _title(results: "Results", measure: str) -> str:
-    if measure != "pesq":
-        return MEASURES[measure].title
+    if (title := results.definitions[measure].title) != "PESQ":
+        return title
     rates = results.rates[results.rates > 0]
     bands = sorted({"wide-band" if rate >= WIDE_BAND_RATE else "narrow-band" for rate in rates})
     return ", ".join(filter(None, ["PESQ", " mixed with ".join(bands)]))
+
+
+def _drawable(text: str) -> str:
+    """Spells out what a font cannot draw, and SVG cannot hold."""
+    return repr(text)[1:-1]
 
 
 def _cell(value: str | float) -> str | float:

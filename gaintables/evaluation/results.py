@@ -8,7 +8,7 @@ import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.evaluation import report
-from gaintables.evaluation.catalogue import MEASURES
+from gaintables.evaluation.catalogue import Measure
 from gaintables.evaluation.statistics import group_letters, honest_difference, interval
 from gaintables.evaluation.trials import Trial
 from gaintables.files.corpora import PathLike
@@ -49,9 +49,13 @@ class Results:
     trials: list[Trial]
     rates: np.ndarray
     systems: list[str]
-    measures: list[str]
+    definitions: dict[str, Measure]
     scores: np.ndarray
     problems: list[Problem]
+
+    @property
+    def measures(self) -> list[str]:
+        return list(self.definitions)
 
     def where(self, wanted: Callable[[Trial], bool]) -> "Results":
         """The results of some trials, as in `results.where(lambda trial: trial.snr_db == 5)`."""
@@ -93,7 +97,7 @@ class Results:
         systems, _, scores = self.common_scores(measure)
         if len(scores) == 0:
             return Summary({}, 0, np.nan)
-        merits = MEASURES[measure].sign * scores
+        merits = self.definitions[measure].sign * scores
         improvements = merits - merits[:, :1]
         hsd = honest_difference(scores)
         columns = [

@@ -1,24 +1,24 @@
 """Running systems over trials."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from gaintables.errors import GaintablesError, import_extra
-from gaintables.evaluation.catalogue import DEFAULT_MEASURES, MEASURES
+from gaintables.errors import GaintablesError, describe
+from gaintables.evaluation.catalogue import Measure, Measures, labelled_measures
+from gaintables.evaluation.external import OutputFolder
 from gaintables.evaluation.results import Problem, Results
-from gaintables.evaluation.systems import System, labelled_systems
-from gaintables.evaluation.trials import Trial, mixtures, pairs
+from gaintables.evaluation.systems import Systems, labelled_systems, needs_clean
+from gaintables.evaluation.trials import Mixture, System, Trial, mixtures, pairs, unpaired
 from gaintables.files.corpora import Paths
 from gaintables.jobs import run_jobs
 
 
 def evaluate(
-    methods: Any,
-    clean: Paths,
+    methods: Systems,
+    clean: Paths | None = None,
     *,
     noise: Paths | None = None,
     noisy: Paths | None = None,
@@ -28,21 +28,34 @@ def evaluate(
     lead_in: float | None = None,
     rate: int | None = None,
     seed: int | None = None,
-    measures: Iterable[str] | None = None,
+    measures: Measures | None = None,
     executor: Executor | None = None,
     progress: bool = True,
 ) -> Results:
-    """Score `methods` on `clean` speech that is mixed with `noise`, or paired by name with `noisy` files.
+    """Score systems on `clean` speech that is mixed with `noise`, or on `noisy` files.
 
-    `methods` is one or several of: a method's or an oracle system's name, a table or its file, a `Method`,
-    an `Oracle`, a function `(noisy, rate) -> audio`. A dict gives them labels. Audio is named by a folder,
-    a file or a list of them.
+    Audio is named by a folder, a file or a list of them.
 
-    Each noise is mixed at each of `snrs` (0, 5, 10 and 15 dB) with every clean file, or with `utterances`
-    of them. `snr_over` is "active" speech (the default) or the "whole" file, and `lead_in` is seconds of
-    noise before it. Mixing is at `rate`, or each clean file's own, and `seed` chooses the noise's excerpts.
+    Args:
+        methods: One or several of: a method's or an oracle system's name, a table or its file, a `Method`,
+            an `Oracle`, a function `(noisy, rate) -> audio`, a folder of outputs named after the `noisy`
+            files. A dict gives them labels.
+        clean: The clean speech. Without it, only DNSMOS and functions can be measures.
+        noise: Noise to mix with the clean speech.
+        noisy: In place of `noise`, files that are noisy already. They are paired with `clean` by name.
+        snrs: The SNRs in dB at which each noise is mixed; by default 0, 5, 10 and 15.
+        utterances: The number of clean files for each noise and SNR; by default all.
+        snr_over: Whether the SNR is over "active" speech (the default) or the "whole" file.
+        lead_in: Seconds of noise before the speech.
+        rate: The rate in Hz to mix at; by default each clean file's own.
+        seed: Chooses the excerpts of noise.
+        measures: Names, or functions `(clean, output, rate) -> float` for which higher is better.
+            A dict gives them labels.
+        executor: Runs the trials; by default one process for each core.
+        progress: Whether to draw a progress bar on a terminal.
 
-    Whatever cannot be scored is listed in the result's `problems`, and the rest is done.
+    Returns:
+        The scores. Whatever could not be scored is listed in their `problems`, and the rest is done.
     """
     given = {
         "snrs": snrs,
@@ -53,64 +66,90 @@ def evaluate(
         "seed": seed,
     }
     mixing: dict = {name: value for name, value in given.items() if value is not None}
+    if (noise is None) == (noisy is None):
+        raise GaintablesError("give either noise to mix with clean speech, or noisy files")
+    if noisy is not None and mixing:
+        raise GaintablesError(f"noisy files are mixed already, so leave out {', '.join(mixing)}")
+    if noise is not None and clean is None:
+        raise GaintablesError("give clean speech to mix with the noise")
+
+    systems = labelled_systems(methods)
+    if clean is None and (oracles := [label for label, system in systems.items() if needs_clean(system)]):
+        raise GaintablesError(f"{oracles[0]} is told the clean speech; give that too, or leave it out")
+    outputs = [
+        file for system in systems.values() if isinstance(system, OutputFolder) for file in system.files
+    ]
+
     trials: Sequence[Trial]
     unmatched: dict[str, str] = {}
-    if noise is not None and noisy is None:
+    if clean is not None and noise is not None:
         trials = mixtures(clean, noise, **mixing)
-    elif noisy is not None and noise is None:
-        if mixing:
-            raise GaintablesError(f"noisy files are mixed already, so leave out {', '.join(mixing)}")
-        trials, unmatched = pairs(clean, noisy)
-    else:
-        raise GaintablesError(
-            "give either noise to mix with the clean speech, or noisy files to pair with it"
-        )
+    elif clean is not None and noisy is not None:
+        trials, unmatched = pairs(clean, noisy, outputs)
+    elif noisy is not None:
+        trials = unpaired(noisy, outputs)
 
-    measures = _checked(DEFAULT_MEASURES if measures is None else measures)
-    systems = labelled_systems(methods)
+    results = score(trials, systems, labelled_measures(measures, clean is not None), executor, progress)
+    results.problems[:0] = [Problem(file, reason) for file, reason in unmatched.items()]
+    return results
 
+
+def score(
+    trials: Sequence[Trial],
+    systems: Mapping[str, System | OutputFolder],
+    measures: dict[str, Measure],
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Results:
+    """Every measure of every system on every trial. The first system is the baseline."""
+    columns = [_for_each(trials, system) for system in systems.values()]
+    jobs = (
+        (trial, dict(zip(systems, row, strict=True))) for trial, *row in zip(trials, *columns, strict=True)
+    )
     rates = np.zeros(len(trials), int)
     scores = np.empty((len(trials), len(systems), len(measures)))
-    problems = [Problem(file, reason) for file, reason in unmatched.items()]
-    job = partial(_score_trial, systems, measures)
-    for index, outcome in enumerate(run_jobs(job, trials, executor, "Scoring" if progress else None)):
+    problems = []
+    outcomes = run_jobs(partial(_score_trial, measures), jobs, executor, "Scoring" if progress else None)
+    for index, outcome in enumerate(outcomes):
         rates[index], scores[index], more_problems = outcome
         problems += more_problems
     return Results(list(trials), rates, list(systems), measures, scores, problems)
 
 
-def _checked(measures: Iterable[str]) -> list[str]:
-    names = list(dict.fromkeys([measures] if isinstance(measures, str) else measures))
-    if not names or not set(names) <= set(MEASURES):
-        raise GaintablesError(f"choose measures from {', '.join(MEASURES)}, not {names}")
-    for name in names:
-        for package in MEASURES[name].packages:
-            import_extra(package, MEASURES[name].extra)
-    return names
+def _for_each(trials: Sequence[Trial], system: System | OutputFolder) -> Iterable[System]:
+    if not isinstance(system, OutputFolder):
+        return [system] * len(trials)
+    noisy = [trial.noisy for trial in trials if not isinstance(trial, Mixture)]
+    if len(noisy) < len(trials):
+        raise GaintablesError(
+            f"{system.name} holds outputs, so give the noisy files that they were made from"
+        )
+    return system.systems(noisy)
 
 
 def _score_trial(
-    systems: dict[str, System], measures: list[str], trial: Trial
+    measures: dict[str, Measure], job: tuple[Trial, dict[str, System]]
 ) -> tuple[int, np.ndarray, list[Problem]]:
+    trial, systems = job
     scores = np.full((len(systems), len(measures)), np.nan)
     try:
         recording = trial.load()
     except (GaintablesError, OSError) as error:
-        return 0, scores, [Problem(str(trial), str(error))]
+        return 0, scores, [Problem(str(trial), describe(error))]
 
+    # A user's function, as a system or a measure, may raise anything, and the others still count.
     problems: list[Problem] = []
     for row, (label, system) in enumerate(systems.items()):
         try:
             output = system(recording)
-        except Exception as error:  # a user's function may raise anything, and the other systems still count
-            reason = str(error) if isinstance(error, GaintablesError) else repr(error)
-            problems.append(Problem(str(trial), reason, label))
+        except Exception as error:
+            problems.append(Problem(str(trial), describe(error), label))
             continue
-        for column, measure in enumerate(measures):
+        for column, (name, measure) in enumerate(measures.items()):
             if row > 0 and np.isnan(scores[0, column]):
                 continue  # the file is at fault, and is reported once
             try:
-                scores[row, column] = MEASURES[measure].score(recording, output)
-            except GaintablesError as error:
-                problems.append(Problem(str(trial), str(error), label if row > 0 else "", measure))
+                scores[row, column] = measure.score(recording, output)
+            except Exception as error:
+                problems.append(Problem(str(trial), describe(error), label if row > 0 else "", name))
     return recording.rate, scores, problems

@@ -1,40 +1,45 @@
 """Everything that can be evaluated, as one kind of function with a label."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaintables.enhancer import Enhancer, enhance
 from gaintables.errors import GaintablesError
+from gaintables.evaluation.external import OutputFolder, call
 from gaintables.evaluation.oracles import ORACLES, Oracle, ideal_binary_mask, is_dct
-from gaintables.evaluation.trials import Output, Recording
+from gaintables.evaluation.trials import Output, Recording, System
+from gaintables.files.corpora import PathLike, find_files
 from gaintables.methods import METHODS, Method, as_method
+from gaintables.model import Model
 from gaintables.storage.opening import shipped_names
 from gaintables.table import BinaryTable, Table
 
-System = Callable[[Recording], Output]
+SystemLike = PathLike | Method | Table | BinaryTable | Model | Oracle | Callable[[np.ndarray, int], ArrayLike]
+Systems = SystemLike | Iterable[SystemLike] | Mapping[str, SystemLike]
 
 NOISY = "noisy"
 IDEAL_MASK = "ibm"
 ORACLE_NOISE = "+oracle-noise"
 
 
-def labelled_systems(methods: Any) -> dict[str, System]:
+def labelled_systems(methods: Systems) -> dict[str, System | OutputFolder]:
     """The noisy input, then each of `methods`. What is wrong with one is refused here, before any work."""
     if isinstance(methods, Mapping):
         given = [(str(label), method) for label, method in methods.items()]
     else:
-        several = hasattr(methods, "__iter__") and not isinstance(methods, str)
-        given = [(_label(method), method) for method in (methods if several else [methods])]
+        several = methods if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
+        given = [(_label(method), method) for method in several]
     if not given:
         raise GaintablesError("name at least one method to evaluate")
 
-    systems: dict[str, System] = {NOISY: _unprocessed}
+    systems: dict[str, System | OutputFolder] = {NOISY: _unprocessed}
     for label, method in given:
         unique, count = label, 1
         while unique in systems:
@@ -58,7 +63,14 @@ def _label(method: Any) -> str:
     return str(getattr(method, "name", None) or getattr(method, "__name__", type(method).__name__))
 
 
-def _system(method: Any) -> System:
+def needs_clean(system: System | OutputFolder) -> bool:
+    return isinstance(system, Oracle) or system is ideal_binary_mask
+
+
+def _system(method: Any) -> System | OutputFolder:
+    names = [*METHODS, *ORACLES, IDEAL_MASK, *shipped_names()]
+    if isinstance(method, str | os.PathLike) and method not in ("", *names) and Path(method).is_dir():
+        return OutputFolder(os.fspath(method), find_files(method))
     if isinstance(method, str):
         name = method.removesuffix(ORACLE_NOISE)
         if name == IDEAL_MASK:
@@ -71,7 +83,7 @@ def _system(method: Any) -> System:
         method.check()
         return replace(method, method=_portable(method.method))
     if callable(method) and not isinstance(method, Table | BinaryTable):
-        return partial(_call, method)
+        return partial(call, method)
     try:
         method = as_method(method)
     except GaintablesError as error:
@@ -106,14 +118,3 @@ def _enhance(method: Method, recording: Recording) -> Output:
 def _enhance_dct(method: Method, recording: Recording) -> Output:
     """The audio is the real-time loop's. That keeps no coefficients, so the stages repeat it if asked."""
     return Output(_enhance(method, recording).audio, partial(Oracle(method).spectra, recording))
-
-
-def _call(function: Callable[[np.ndarray, int], Any], recording: Recording) -> Output:
-    audio = np.asarray(function(recording.noisy.copy(), recording.rate))  # it may work in place
-    if audio.shape != recording.noisy.shape or audio.dtype.kind != "f":
-        raise GaintablesError(
-            f"it returned {audio.dtype} of shape {audio.shape}, not floats of shape {recording.noisy.shape}"
-        )
-    if not np.isfinite(audio).all():
-        raise GaintablesError("it returned NaN or infinity")
-    return Output(audio)

@@ -1,4 +1,4 @@
-"""What is scored: speech to be mixed with noise, or pairs of clean and noisy files.
+"""What is scored: speech to be mixed with noise, pairs of clean and noisy files, or noisy files alone.
 
 A trial holds paths and reads its audio only in the worker that scores it.
 """
@@ -7,7 +7,7 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle, islice
@@ -22,13 +22,17 @@ from gaintables.evaluation.mixing import SnrOver, mix
 from gaintables.files.corpora import File, Paths, find_files, read_mono, resample
 
 SNR_LIMIT_DB = 100  # beyond it float32 cannot hold both the speech and the noise
-LONGEST_LEAD_IN = 60  # seconds
+MAX_LEAD_IN = 60  # seconds
 
 
 class Recording(NamedTuple):
-    clean: np.ndarray
+    clean: np.ndarray  # empty where none is known
     noisy: np.ndarray
     rate: int
+
+    @property
+    def has_clean(self) -> bool:
+        return len(self.clean) > 0
 
 
 class Output(NamedTuple):
@@ -37,6 +41,9 @@ class Output(NamedTuple):
     audio: np.ndarray
     # Of a DCT system: gives the clean coefficients and their estimates, before synthesis.
     dct_coefficients: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None
+
+
+System = Callable[[Recording], Output]
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,23 @@ class Pair:
         return Recording(clean, noisy, rate)
 
 
-Trial = Mixture | Pair
+@dataclass(frozen=True)
+class Unpaired:
+    """A recording that was made in noise."""
+
+    noisy: File
+
+    def __str__(self) -> str:
+        return self.noisy.name
+
+    def labels(self) -> dict[str, str | float]:
+        return {"noisy": self.noisy.name}
+
+    def load(self) -> Recording:
+        return Recording(np.empty(0, np.float32), *read_mono(self.noisy.path))
+
+
+Trial = Mixture | Pair | Unpaired
 
 
 def mixtures(
@@ -110,8 +133,8 @@ def mixtures(
         raise GaintablesError(f"give one or more SNRs within ±{SNR_LIMIT_DB} dB, not {snrs}")
     if snr_over not in ("active", "whole"):
         raise GaintablesError(f"the SNR is over 'active' speech or the 'whole' file, not {snr_over!r}")
-    if not 0 <= lead_in <= LONGEST_LEAD_IN:
-        raise GaintablesError(f"the lead-in must be 0 to {LONGEST_LEAD_IN} seconds, not {lead_in}")
+    if not 0 <= lead_in <= MAX_LEAD_IN:
+        raise GaintablesError(f"the lead-in must be 0 to {MAX_LEAD_IN} seconds, not {lead_in}")
     if rate is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
         raise GaintablesError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}")
     if seed < 0:
@@ -130,31 +153,48 @@ def mixtures(
     ]
 
 
-def pairs(clean: Paths, noisy: Paths) -> tuple[list[Pair], dict[str, str]]:
+def pairs(clean: Paths, noisy: Paths, outputs: Iterable[File] = ()) -> tuple[list[Pair], dict[str, str]]:
     """The noisy files with their clean ones, and for each file that is left over, the reason."""
-    cleans, noisies = find_files(clean), find_files(noisy)
-    clean_paths = {file.path for file in cleans}  # a corpus may keep clean/ inside its noisy folder
-    noisies = [file for file in noisies if file.path not in clean_paths] or noisies
-    by_stem = defaultdict(list)
-    for file in cleans:
-        by_stem[file.path.stem].append(file)
-
-    matched, left_over = [], {}
-    for file in noisies:
-        namesakes = next((by_stem[stem] for stem in _stems(file.path.stem) if stem in by_stem), [])
-        if len(namesakes) > 1:
-            namesakes = _in_like_folders(file, namesakes)
-        if len(namesakes) == 1:
-            matched.append(Pair(namesakes[0], file))
-        else:
-            left_over[file.name] = "not exactly one clean file has its name"
-    if not matched:
+    cleans = find_files(clean)
+    noisies = _files_other_than(noisy, [*cleans, *outputs])
+    clean_of = matches(noisies, cleans)
+    if not clean_of:
         raise GaintablesError(
             f"no noisy file matches one clean file by name (such as {noisies[0].name} and {cleans[0].name}); "
             "for a.wav, call the noisy file a.wav or a_anything.wav"
         )
-    unused = set(cleans) - {pair.clean for pair in matched}
-    return matched, left_over | {file.name: "no noisy file has its name" for file in sorted(unused)}
+    left_over = {
+        file.name: "not exactly one clean file has its name" for file in noisies if file not in clean_of
+    }
+    left_over |= {
+        file.name: "no noisy file has its name" for file in sorted({*cleans} - {*clean_of.values()})
+    }
+    return [Pair(source, file) for file, source in clean_of.items()], left_over
+
+
+def unpaired(noisy: Paths, outputs: Iterable[File] = ()) -> list[Unpaired]:
+    return [Unpaired(file) for file in _files_other_than(noisy, outputs)]
+
+
+def matches(files: Iterable[File], sources: Iterable[File]) -> dict[File, File]:
+    """Each of `files` that is named after exactly one of `sources`, with that one."""
+    by_stem = defaultdict(list)
+    for source in sources:
+        by_stem[source.path.stem].append(source)
+    matched = {}
+    for file in files:
+        namesakes = next((by_stem[stem] for stem in _stems(file.path.stem) if stem in by_stem), [])
+        if len(namesakes) > 1:
+            namesakes = _in_like_folders(file, namesakes)
+        if len(namesakes) == 1:
+            matched[file] = namesakes[0]
+    return matched
+
+
+def _files_other_than(noisy: Paths, others: Iterable[File]) -> list[File]:
+    """A corpus may keep clean/ or enhanced/ inside its noisy folder."""
+    files, excluded = find_files(noisy), {file.path for file in others}
+    return [file for file in files if file.path not in excluded] or files
 
 
 def _stems(stem: str) -> list[str]:
