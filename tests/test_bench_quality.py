@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 import soundfile
 from scipy.signal import correlate
 
-from bench import corpus
+from bench import bands, corpus, quality
 from bench.peers import PACKAGES, PEERS
+from gaintables.evaluation.trials import Output, Recording
 from gaintables.files import read_audio
 from gaintables.files.corpora import resample
 from tests.signals import needs_pesq
@@ -29,7 +31,9 @@ def test_nothing_fitted_is_scored(shared):
     assert len(scoring) > len(fitting) / 3
 
     noises = {path.stem for path in corpus.FITTING_NOISE(audio)}
-    assert {path.stem for path in corpus.SCORING_NOISE(audio)} >= corpus.HELD_OUT_NOISES
+    assert {
+        path.stem for path in corpus.SCORING_NOISE(audio)
+    } >= corpus.HELD_OUT_NOISES | corpus.STEADY_NOISES
     assert all(name.startswith(("moodist_", "gsc_")) for name in noises)
     for fullband in corpus.files(audio, "fullband/noise_*"):
         assert not any(name.split("_", 1)[1] in fullband.stem for name in noises)
@@ -50,6 +54,38 @@ def test_peers_are_aligned_and_change_no_global_state(name, rate):
     # Differencing keeps a high-pass filter's phase at the pitch from passing for a delay.
     lag = correlate(np.diff(out), np.diff(clean)).argmax() - (len(clean) - 2)
     assert abs(lag) <= rate // 40000
+
+
+def test_levels_by_band_tell_speech_from_noise():
+    rate, time = 48000, np.arange(48000) / 48000
+    speech, noise, low = (
+        np.sin(2 * np.pi * hertz * time) * np.hanning(rate) for hertz in (9000, 11000, 7000)
+    )
+    recording, output = Recording(speech + low, speech + low + noise, rate), Output(speech / 2 + noise / 10)
+    assert bands.speech_level((8, 12), recording, output) == pytest.approx(-6.02, abs=0.01)
+    assert bands.noise_level((8, 12), recording, output) == pytest.approx(-20, abs=0.01)
+    assert bands.speech_level((4, 8), recording, output) == -bands.MAX_CHANGE_DB
+    assert np.isnan(bands.noise_level((12, 16), recording, output))
+
+
+def test_a_second_run_scores_only_our_methods(shared, tmp_path, monkeypatch, capsys):
+    scored = []
+
+    def score(trials, systems, measures, executor):
+        scored.extend(systems)
+        return real_score(trials, systems, measures, thread)
+
+    def run(files):
+        arguments = ["bands", "--systems", "default", "--files", str(files), "--cache", str(tmp_path)]
+        monkeypatch.setattr(sys, "argv", ["quality", *arguments])
+        quality.main()
+        return capsys.readouterr().out
+
+    real_score = quality.score
+    monkeypatch.setattr(quality, "score", score)
+    with ThreadPoolExecutor(1) as thread:
+        assert run(1) == run(1) != run(2)
+    assert scored == ["noisy", "default", "default", "noisy", "default"]
 
 
 @pytest.mark.parametrize(
