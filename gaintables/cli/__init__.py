@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import glob
 import io
+import os
 import signal
 import sys
 import warnings
@@ -10,7 +12,7 @@ import warnings
 import typer
 
 from gaintables.cli import audio, evaluate, export, fit, tables
-from gaintables.cli.terminal import warn
+from gaintables.cli.terminal import warn, with_flags
 from gaintables.errors import GaintablesError, describe
 
 app = typer.Typer(
@@ -38,7 +40,22 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *where, **more: warn(f"warning: {message}")
     try:
-        app(prog_name="gaintables")
+        app(_expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:], prog_name="gaintables")
     except (GaintablesError, OSError, MemoryError) as error:
-        warn(f"error: {describe(error)}")
+        warn(f"error: {with_flags(describe(error))}")
         sys.exit(1)
+
+
+def _expanded(arguments: list[str]) -> list[str]:
+    """The arguments with `*`, `?` and a folder `~` expanded, which Windows shells leave to the program.
+
+    Typer's own expansion also takes `[1]`, `$a` and `~a` for patterns, though they can be in a file's name.
+    """
+    expanded = []
+    for argument in arguments:
+        if argument == "~" or argument.startswith(("~/", "~\\")):
+            argument = os.path.expanduser(argument)  # noqa: PTH111  # Path would drop a final slash
+        is_pattern = "*" in argument or "?" in argument
+        found = glob.glob(argument.replace("[", "[[]"), recursive=True) if is_pattern else []  # noqa: PTH207
+        expanded += sorted(found) or [argument]
+    return expanded

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from gaintables.cli.cluster import Scheduler, executor_at
+from gaintables.cli.folders import show_report
 from gaintables.cli.terminal import say, warn
 from gaintables.errors import GaintablesError
 
@@ -130,9 +131,7 @@ def enhance(
         )
     with _announcing_compilation(), executor_at(scheduler) as executor:
         report = enhance_folder(source, target, method, executor=executor, **options)
-    for path, reason in report.failed.items():
-        warn(f"failed: {reason}" if str(path) in reason else f"failed: {path}: {reason}")
-    say(f"{len(report.done)} enhanced, {len(report.skipped)} already done, {len(report.failed)} failed")
+    show_report(report)
     if report.failed:
         raise typer.Exit(1)
 

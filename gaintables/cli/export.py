@@ -10,7 +10,7 @@ from typer import Argument, Option
 from gaintables.cli.tables import Force, GammaRange, Output, XiRange
 from gaintables.cli.terminal import say
 from gaintables.errors import GaintablesError
-from gaintables.storage.atomic import refuse_existing
+from gaintables.storage.atomic import check_output
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def export(
     """Write a table as a C header (.h), or as .mat, .npz or .csv."""
     from gaintables import exporting
 
-    refuse_existing(output, force)
+    check_output(output, force)
     budget = None if budget_kb is None else 1000 * budget_kb
     exporting.export(table, output, budget_bytes=budget, step_db=step_db, xi_db=xi_db, gamma_db=gamma_db)
     say(f"Wrote {output}")
@@ -66,7 +66,7 @@ def plot(
     from gaintables import demo, plots
     from gaintables.files import read_audio
 
-    refuse_existing(output, force)
+    check_output(output, force)
     kind, tables = kind or (Kind.spectrograms if audio else Kind.curves), tables or []
     if (xi_db and kind != Kind.curves) or (audio and kind != Kind.spectrograms):
         raise GaintablesError("--xi-db is only for curves, and --audio only for spectrograms")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from gaintables.cli.terminal import say, warn
 from gaintables.errors import GaintablesError, describe
-from gaintables.storage.atomic import atomic_write, refuse_existing
+from gaintables.storage.atomic import atomic_write, check_output
 
 app = typer.Typer()
 
@@ -45,7 +45,7 @@ def build(
     """Build a table with your own parameters, range or tolerance."""
     from gaintables.table import building
 
-    refuse_existing(output, force)
+    check_output(output, force)
     parameters = {"nu": nu, "beta": beta, "p": p, "estimator": estimator, "floor": floor}
     grid = {"xi_db": xi_db, "gamma_db": gamma_db, "tolerance_db": tolerance_db}
     given: dict = {key: value for key, value in (parameters | grid).items() if value is not None}

@@ -1,5 +1,6 @@
 """Printing users' text (file names, tags, table attributes) so that it stays text."""
 
+import re
 import sys
 import unicodedata
 
@@ -18,3 +19,8 @@ def say(text: object) -> None:
 
 def warn(text: object) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """A library's message as the command says it: its remedy names an option and not an argument."""
+    return re.sub(r"force=True$", "--force", message)

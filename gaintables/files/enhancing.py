@@ -20,7 +20,7 @@ from gaintables.files.reading import is_pipe, is_raw, open_source, read_audio, s
 from gaintables.files.writing import Write, file_writer, pipe_writer
 from gaintables.jobs import progress_bar
 from gaintables.methods import as_method
-from gaintables.storage.atomic import atomic_write, refuse_existing
+from gaintables.storage.atomic import atomic_write, check_output
 
 AnyPath = str | os.PathLike[str]
 
@@ -54,8 +54,10 @@ def enhance_file(
         raise GaintablesError(f"{source} has a header: raw options describe a pipe, or a .raw or .pcm file")
     if not is_pipe(target):
         if target.exists() and source.exists() and source.samefile(target) and not force:
-            raise GaintablesError(f"{target} is the input: choose another name, or replace it with --force")
-        refuse_existing(target, force)
+            raise GaintablesError(
+                f"{target} is the input: choose another name, or replace it with force=True"
+            )
+        check_output(target, force)
     settings = settings_of(method, max_attenuation_db, link_channels, noise)
     with ExitStack() as stack:
         # In a pipeline the terminal is shared with other programs.
@@ -68,7 +70,7 @@ def enhance_file(
             problem = transcode(
                 source, partial(file_writer, scratch, target, raw), settings.enhancer, show, raw
             )
-            refuse_existing(target, force)  # it may have appeared meanwhile
+            check_output(target, force)  # it may have appeared meanwhile
     if problem:
         warnings.warn(problem, AudioWarning, stacklevel=2)
 

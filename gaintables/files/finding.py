@@ -18,6 +18,15 @@ def find_audio(folder: str | os.PathLike[str], on_error: Callable[[OSError], Non
 
     A folder that cannot be listed is an error, unless `on_error` takes it.
     """
+    return list(filter(is_audio, visible_files(folder, on_error)))
+
+
+def is_audio(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return (suffix in CONTAINERS or suffix in VIDEO_SUFFIXES) and not is_special(path)
+
+
+def visible_files(folder: str | os.PathLike[str], on_error: Callable[[OSError], None]) -> list[Path]:
     if not Path(folder).is_dir():
         raise GaintablesError(f"{folder} is not a folder")
     found = []
@@ -28,8 +37,7 @@ def find_audio(folder: str | os.PathLike[str], on_error: Callable[[OSError], Non
             continue
         folders[:] = [child for child in folders if not child.startswith(".")]
         found += [here / file for file in files if not file.startswith(".")]
-    suffixes = CONTAINERS.keys() | VIDEO_SUFFIXES
-    return sorted(path for path in found if path.suffix.lower() in suffixes and not is_special(path))
+    return sorted(found)
 
 
 def _leads_back(link: Path, top: Path) -> bool:

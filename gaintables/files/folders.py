@@ -5,7 +5,6 @@ import warnings
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +12,21 @@ import numpy as np
 
 from gaintables.errors import AudioWarning, GaintablesError, describe
 from gaintables.files.enhancing import AnyPath, settings_of
-from gaintables.files.finding import find_audio
-from gaintables.files.formats import CONTAINERS
 from gaintables.files.job import FileJob
-from gaintables.files.receipts import Receipts, settings_digest
+from gaintables.files.planning import plan_folder
+from gaintables.files.receipts import RECEIPTS_FOLDER, Receipts, settings_digest
 from gaintables.jobs import submitted, tracked
 from gaintables.storage.atomic import remove_abandoned
 
 
 @dataclass
 class FolderReport:
-    """The inputs that were enhanced, that an earlier run had enhanced, and that failed, with the reason."""
+    """What became of each file under the input folder."""
 
     done: list[Path] = field(default_factory=list)
-    skipped: list[Path] = field(default_factory=list)
-    failed: dict[Path, str] = field(default_factory=dict)
+    skipped: list[Path] = field(default_factory=list)  # an earlier run had enhanced them
+    failed: dict[Path, str] = field(default_factory=dict)  # with the reason
+    ignored: dict[Path, str] = field(default_factory=dict)  # they are not inputs, for this reason
 
 
 def enhance_folder(
@@ -46,17 +45,29 @@ def enhance_folder(
 
     A file that fails is listed in the report, and the rest are done. An output that an earlier run made from
     the same bytes with the same settings is skipped; any other existing one is replaced only with `force`.
+
+    Args:
+        source: The input folder.
+        target: The output folder. It may lie inside `source` or, with `force`, be `source`.
+        method, max_attenuation_db, noise, link_channels: As for `enhance_file`.
+        force: Whether to replace outputs that exist.
+        executor: Runs the files; by default two threads for each core.
+        progress: Whether to draw a progress bar on a terminal.
+
+    Returns:
+        The files that were enhanced, done already, failed or ignored.
     """
     source, target = Path(source), Path(target)
     if target.exists() and not target.is_dir():
         raise GaintablesError(f"{target} is not a folder, which a folder's output must be")
-    report = FolderReport()
     in_place = source.resolve() == target.resolve()
     if in_place and not force:
         raise GaintablesError(
-            f"{target} is the input: choose another folder, or replace its files with --force"
+            f"{target} is the input: choose another folder, or replace its files with force=True"
         )
-    outputs = _plan(source, target, in_place, report)
+    target = source if in_place else target
+    plan = plan_folder(source, target)
+    outputs, report = plan.outputs, FolderReport(failed=plan.failed)
     settings = settings_of(method, max_attenuation_db, link_channels, noise)
     # A bad option is one error now, and not one for each file.
     replace(settings, noise=None, noise_rate=None).enhancer(16_000, 1)
@@ -65,7 +76,7 @@ def enhance_folder(
     # Another executor's workers may run elsewhere: they need absolute paths, and cannot share an Event.
     stop = threading.Event() if executor is None else None
     locate = Path if executor is None else Path.absolute
-    receipts = Receipts(locate(target) / ".gaintables", settings_digest(settings))
+    receipts = Receipts(locate(target) / RECEIPTS_FOLDER, settings_digest(settings))
     job = FileJob(settings, receipts, force, in_place, stop)
     # Largest first, so that no core is left alone with a long file at the end.
     order = sorted(outputs, key=lambda path: path.stat().st_size if path.exists() else 0, reverse=True)
@@ -92,37 +103,5 @@ def enhance_folder(
                 warnings.warn(outcome.warning, AudioWarning, stacklevel=2)
     for folder in {output.parent for output in outputs.values()}:
         remove_abandoned(folder)
-    return FolderReport(sorted(report.done), sorted(report.skipped), dict(sorted(report.failed.items())))
-
-
-def _plan(source: Path, target: Path, in_place: bool, report: FolderReport) -> dict[Path, Path]:
-    """Each input's output. What cannot have one is entered in `report`."""
-    inputs = find_audio(source, lambda error: report.failed.update({Path(error.filename): describe(error)}))
-    real_folder = cache(Path.resolve)
-
-    def real(path: Path) -> Path:
-        return path.resolve() if path.is_symlink() and path.exists() else real_folder(path.parent) / path.name
-
-    real_target = target.resolve()
-    if not source.resolve().is_relative_to(real_target):  # earlier outputs are not inputs
-        inputs = [path for path in inputs if not real_folder(path.parent).is_relative_to(real_target)]
-    if not inputs and not report.failed:
-        raise GaintablesError(f"{source} holds no audio files")
-
-    # Many disks ignore case, so names are compared without it.
-    taken = {str(path).casefold() for path in inputs}
-    protected = set() if in_place else set(map(real, inputs))
-    outputs = {}
-    for path in inputs:
-        name = path
-        if path.suffix.lower() not in CONTAINERS:
-            name, longer = path.with_suffix(".wav"), path
-            while str(name).casefold() in taken:
-                name = longer = longer.with_name(f"{longer.name}.wav")
-            taken.add(str(name).casefold())
-        output = target / name.relative_to(source)
-        if output.exists() and real(output) in protected:
-            report.failed[path] = f"its output {output} is one of the inputs: choose another folder"
-        else:
-            outputs[path] = output
-    return outputs
+    failed, ignored = (dict(sorted(reasons.items())) for reasons in (report.failed, plan.ignored))
+    return FolderReport(sorted(report.done), sorted(report.skipped), failed, ignored)

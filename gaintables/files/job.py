@@ -11,7 +11,7 @@ from gaintables.enhancer import Enhancer
 from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
 from gaintables.files.enhancing import transcode
-from gaintables.files.receipts import Receipts, digest_of
+from gaintables.files.receipts import IN_PLACE, Receipts, digest_of
 from gaintables.files.writing import file_writer
 from gaintables.storage.atomic import atomic_write
 
@@ -34,7 +34,7 @@ class FileJob:
 
     def __call__(self, paths: tuple[Path, Path]) -> Outcome:
         source, target = paths
-        before = digest_of(source)
+        before = IN_PLACE if source == target else digest_of(source)
         if self._is_done(before, target):
             return Outcome(written=False)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -45,8 +45,8 @@ class FileJob:
             # The receipt comes first: without its output it is harmless, whereas the reverse looks foreign.
             after = digest_of(scratch)
             self.receipts.issue(before, after)
-            if self.in_place:  # the next run will find this output as an input
-                self.receipts.issue(after, after)
+            if self.in_place:  # an output of another name is an input too, once its own is deleted
+                self.receipts.issue(IN_PLACE, after)
             if not self.force:
                 self._is_done(before, target)  # refuses a file that appeared meanwhile
         return Outcome(True, warning)
@@ -59,7 +59,7 @@ class FileJob:
         if not self.force:
             raise GaintablesError(
                 f"{target} exists, and was not made from this input with these settings: "
-                "replace it with --force"
+                "replace it with force=True"
             )
         return False
 

@@ -1,6 +1,6 @@
-"""Proof that an output is what this run would write, so that an interrupted folder can be resumed.
+"""Proof that a file is an earlier run's output, so that a folder can be resumed and none is enhanced twice.
 
-A receipt is an empty file named by a digest of the settings, the input's bytes and the output's bytes.
+A receipt is an empty file named by digests of the input's bytes, the output's bytes and the settings.
 Times and sizes would not do: archives and copying tools preserve them.
 """
 
@@ -17,10 +17,14 @@ from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
 from gaintables.storage.opening import locate
 
+RECEIPTS_FOLDER = ".gaintables"
+DIGEST_DIGITS = 20  # three digests make a name, and Windows limits a path to 260 characters
+IN_PLACE = "inplace"  # stands for the digest of an input that its output has replaced
+
 
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
 
 
 def settings_digest(settings: Settings) -> str:
@@ -28,7 +32,7 @@ def settings_digest(settings: Settings) -> str:
     pickler = pickle.Pickler(state := io.BytesIO(), protocol=4)
     pickler.fast = True  # equal values give equal bytes, whether or not they are the same object
     pickler.dump((settings, _contents(method.table), _contents(method.mask)))
-    return hashlib.sha256(state.getvalue()).hexdigest()
+    return hashlib.sha256(state.getvalue()).hexdigest()[:DIGEST_DIGITS]
 
 
 def _contents(table: Any) -> str | None:
@@ -52,4 +56,13 @@ class Receipts:
         return self._path(source, output).exists()
 
     def _path(self, source: str, output: str) -> Path:
-        return self.folder / hashlib.sha256(f"{self.settings} {source} {output}".encode()).hexdigest()[:32]
+        return self.folder / f"{source}-{output}-{self.settings}"
+
+
+def origins(folder: Path) -> dict[str, set[str]]:
+    """For the digest of each output that was made into `folder`, with any settings, those of its inputs."""
+    found: dict[str, set[str]] = {}
+    for receipt in (folder / RECEIPTS_FOLDER).glob("*-*-*"):
+        source, output, _ = receipt.name.split("-", 2)
+        found.setdefault(output, set()).add(source)
+    return found

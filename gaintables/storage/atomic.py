@@ -5,7 +5,7 @@ import os
 import platform
 import secrets
 import shutil
-import stat
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -25,16 +25,14 @@ def is_special(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def refuse_existing(path: str | os.PathLike[str], force: bool) -> None:
-    if not force and Path(path).is_file():
-        raise GaintablesError(f"{path} exists: choose another name, or replace it with --force")
-
-
-def check_output(path: Path, force: bool) -> None:
-    """Refuse now an output that long work would end by failing to write."""
-    refuse_existing(path, force)
-    if path.is_dir() or not path.parent.is_dir():
-        raise GaintablesError(f"cannot write {path}: name a file in a folder that exists")
+def check_output(path: str | os.PathLike[str], force: bool) -> None:
+    """Refuse now an output that long work would end by failing to write, or that exists without `force`."""
+    path = Path(path)
+    if not force and path.is_file():
+        raise GaintablesError(f"{path} exists: choose another name, or replace it with force=True")
+    if not is_special(path):
+        with _scratch_for(path):  # permission bits do not tell of access lists, quotas or a network's rules
+            pass
 
 
 @contextmanager
@@ -44,44 +42,39 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     A replaced file's permissions are kept, and a symbolic link is written through.
     """
     path = Path(path)
+    with _scratch_for(path) as scratch:
+        yield scratch
+        if is_special(path):
+            with scratch.open("rb") as source, path.open("wb") as device:
+                shutil.copyfileobj(source, device)
+            return
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path.resolve())
+
+
+@contextmanager
+def _scratch_for(path: Path) -> Iterator[Path]:
+    """An empty file that lasts for the block. Errors name `path`, since the user knows no other."""
     if path.is_dir():
         raise GaintablesError(f"{path} is a folder: name a file to write")
+    folder = Path(tempfile.gettempdir()) if is_special(path) else path.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, f"there is no folder {folder}: create it first", str(path))
+    _remove_abandoned_once(folder)  # once, or writing n files into it would take n² steps
+    scratch = folder / f"{_PREFIX}-{os.getpid()}-{secrets.token_hex(6)}.part"
     try:
-        with _copied_into(path) if is_special(path) else _renamed_to(path.resolve()) as scratch:
-            yield scratch
+        scratch.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        yield scratch
     except OSError as error:
         if error.errno in _NO_ROOM or _PREFIX in str(error.filename):
             raise OSError(error.errno, os.strerror(error.errno or 0), str(path)) from error
         raise
-
-
-@contextmanager
-def _renamed_to(final: Path) -> Iterator[Path]:
-    # Once a folder, or writing n files into it would take n² steps.
-    _remove_abandoned_once(final.parent)
-    scratch = final.with_name(f"{_PREFIX}-{os.getpid()}-{secrets.token_hex(6)}.part")
-    mode = stat.S_IMODE(final.stat().st_mode) if final.exists() else None
-    try:
-        scratch.touch(0o666 if mode is None else 0o600, exist_ok=False)
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        if mode is not None:
-            scratch.chmod(mode)
-        scratch.replace(final)
     finally:
         with suppress(OSError):
             scratch.unlink()
-
-
-@contextmanager
-def _copied_into(device: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, _PREFIX)
-        scratch.touch()
-        yield scratch
-        with scratch.open("rb") as source, device.open("wb") as target:
-            shutil.copyfileobj(source, target)
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -96,9 +89,12 @@ _remove_abandoned_once = lru_cache(remove_abandoned)
 
 
 def _may_be_running(process: int) -> bool:
-    if os.name == "posix":  # elsewhere, signal 0 is not a harmless question
-        try:
-            os.kill(process, 0)
-        except ProcessLookupError:
-            return False
+    if sys.platform == "win32":  # there, signal 0 is Ctrl-C and not a harmless question
+        import psutil
+
+        return psutil.pid_exists(process)
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
     return True

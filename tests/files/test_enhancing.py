@@ -193,7 +193,7 @@ def test_existing_output_and_the_input_itself_need_force(tmp_path):
     (tmp_path / "link.wav").symlink_to(source)
     (tmp_path / "other.wav").write_bytes(b"old")
     for name, message in ("a.wav", "is the input"), ("link.wav", "is the input"), ("other.wav", "exists"):
-        with pytest.raises(gt.GaintablesError, match=f"{message}.*--force"):
+        with pytest.raises(gt.GaintablesError, match=f"{message}.*force=True"):
             gt.enhance_file(source, tmp_path / name)
     assert (tmp_path / "other.wav").read_bytes() == b"old"
     gt.enhance_file(source, source, force=True)

@@ -78,7 +78,7 @@ def test_other_bytes_of_the_same_size_and_time_are_not_taken_for_done(tmp_path, 
     kept = (target / "a.wav").read_bytes()
     report = gt.enhance_folder(source, target)
     assert counts(report) == (0, 2, 1)
-    assert "--force" in report.failed[source / "a.wav"]
+    assert "force=True" in report.failed[source / "a.wav"]
     assert (target / "a.wav").read_bytes() == kept
     assert counts(gt.enhance_folder(source, target, force=True)) == (1, 2, 0)
     assert_within_a_step(read_int16(target / "a.wav"), gt.enhance(read_int16(source / "a.wav"), RATE))
@@ -114,6 +114,87 @@ def test_in_place_needs_force_and_happens_once(source):
     assert_enhanced_once(source)
 
 
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in find_audio(folder)}
+
+
+@needs("ffmpeg")
+def test_in_place_converts_a_file_once_whatever_the_settings(tmp_path, source):
+    for name in ("a.wv", "m.wv"):
+        ffmpeg("-i", write(tmp_path / "x.wav", noisy(seed=ord(name[0]))), source / name)
+    assert counts(gt.enhance_folder(source, source, force=True)) == (5, 0, 0)
+    first = contents(source)
+    assert first.keys() == {*NAMES, "a.wv", "a.wv.wav", "m.wv", "m.wav"}
+    report = gt.enhance_folder(source, source / "deep/..", force=True)
+    assert (counts(report), contents(source)) == ((0, 5, 0), first)
+    assert list(report.ignored) == [source / "a.wv.wav", source / "m.wav"]
+
+    gt.enhance_folder(source, source, max_attenuation_db=6, force=True)
+    assert contents(source).keys() == first.keys()
+    expected = gt.enhance(noisy(seed=ord("m")), RATE, max_attenuation_db=6)
+    assert_within_a_step(read_int16(source / "m.wav"), expected)
+
+    # Once its input is gone, an output is the only copy, and a newcomer must not take its name.
+    kept = (source / "m.wav").read_bytes()
+    ffmpeg("-y", "-i", write(tmp_path / "x.wav", noisy(seed=1)), source / "m.wv")
+    assert gt.enhance_folder(source, source, max_attenuation_db=6, force=True).done == [source / "m.wv"]
+    assert (source / "m.wav").read_bytes() == kept
+
+
+def test_an_earlier_runs_outputs_are_not_inputs_unless_their_folder_is_named(source, target):
+    gt.enhance_folder(source, source / "clean")
+    new = write(source / "clean/new.wav", noisy(seed=9))
+    report = gt.enhance_folder(source, source / "gentle", max_attenuation_db=6)
+    assert set(report.done) == {new, *(source / name for name in NAMES)}
+    assert list(report.ignored) == [source / "clean" / name for name in NAMES]
+    assert counts(gt.enhance_folder(source / "clean", target)) == (4, 0, 0)
+
+
+def test_a_part_that_was_enhanced_in_place_is_still_an_input(source, target):
+    gt.enhance_folder(source / "deep", source / "deep", force=True)
+    assert counts(gt.enhance_folder(source, target)) == (3, 0, 0)
+
+
+def test_no_file_is_missing_from_the_report(source, target):
+    for name in ("a.txt", "deep/b.TXT", "take.xyz", ".hidden"):
+        (source / name).touch()
+    os.mkfifo(source / "pipe.wav")
+    write(target / "a.wav")
+    assert run("enhance", source, target).stderr.splitlines() == [
+        f"ignored: {source}/a.txt and 1 more .txt: not known as audio",
+        f"ignored: {source}/pipe.wav: not known as audio",
+        f"ignored: {source}/take.xyz: not known as audio",
+        f"failed: {source}/a.wav: {target}/a.wav exists, and was not made from this input "
+        "with these settings: replace it with --force",
+    ]
+
+
+def test_in_place_follows_no_link_out_of_the_folder_and_does_a_linked_file_once(tmp_path, source):
+    outside = write(tmp_path / "archive/old.wav")
+    kept = outside.read_bytes()
+    links = {"file.wav": outside, "folder": outside.parent, "0.wav": "a.wav", "loop.wav": "loop.wav"}
+    for name, destination in links.items():
+        (source / name).symlink_to(destination)
+    report = gt.enhance_folder(source, source, force=True)
+    assert list(report.failed) == [source / "file.wav", source / "folder/old.wav", source / "loop.wav"]
+    assert (outside.read_bytes(), list(report.ignored)) == (kept, [source / "0.wav"])
+    for name in links:
+        (source / name).unlink()
+    assert_enhanced_once(source)
+
+
+def test_an_output_is_written_through_a_linked_folder_but_not_over_a_linked_file(tmp_path, source, target):
+    outside = write(tmp_path / "disk/old.wav")
+    kept = outside.read_bytes()
+    write(source / "twin.wav")
+    target.mkdir()
+    for name, destination in {"a.wav": outside, "deep": outside.parent, "twin.wav": NAMES[2]}.items():
+        (target / name).symlink_to(destination)
+    assert counts(gt.enhance_folder(source, target, force=True)) == (2, 0, 2)
+    assert outside.read_bytes() == kept
+    assert (tmp_path / "disk/er/b.flac").exists()
+
+
 def test_one_input_never_replaces_another(tmp_path, source):
     write(source / "in/a.wav", noisy(seed=9))
     report = gt.enhance_folder(source, tmp_path, force=True)
@@ -144,7 +225,8 @@ def test_mistakes_are_one_error_and_create_nothing(tmp_path, source, target):
     with pytest.raises(gt.GaintablesError, match="max_attenuation_db"):
         gt.enhance_folder(source, target, max_attenuation_db=-3)
     (tmp_path / "empty").mkdir()
-    with pytest.raises(gt.GaintablesError, match="no audio"):
+    (tmp_path / "empty/a.xyz").touch()
+    with pytest.raises(gt.GaintablesError, match=r"no audio.*a\.xyz"):
         gt.enhance_folder(tmp_path / "empty", target)
     assert not target.exists()
 

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from gaintables.errors import GaintablesError
-from gaintables.storage.atomic import atomic_write
+from gaintables.storage.atomic import atomic_write, check_output
 from tests.files.support import CHECKOUT, names
 
 ENDLESS_WRITER = """
@@ -62,12 +64,34 @@ def test_failure_keeps_the_old_file_and_names_it(tmp_path):
     assert (caught.value.filename, path.read_bytes(), names(tmp_path)) == (str(path), b"old", ["file"])
 
 
-def test_bad_places_are_named_as_the_user_gave_them(tmp_path):
-    with pytest.raises(FileNotFoundError) as caught:
-        save(tmp_path / "missing/file")
-    assert caught.value.filename == str(tmp_path / "missing/file")
+@pytest.mark.parametrize("attempt", [save, partial(check_output, force=True)])
+def test_bad_places_are_named_as_the_user_gave_them(tmp_path, attempt):
+    (tmp_path / "link").symlink_to("missing/file")
+    for name in ("missing/file", "link"):
+        with pytest.raises(FileNotFoundError, match="no folder") as caught:
+            attempt(tmp_path / name)
+        assert caught.value.filename == str(tmp_path / name)
     with pytest.raises(GaintablesError, match="is a folder"):
-        save(tmp_path)
+        attempt(tmp_path)
+
+
+def test_the_check_finds_a_folder_that_takes_no_file(tmp_path, monkeypatch):
+    def refuse(path, *_, **__):  # permission bits would not stop root
+        raise PermissionError(errno.EACCES, "refused", str(path))
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    with pytest.raises(PermissionError) as caught:
+        check_output(tmp_path / "file", force=False)
+    assert caught.value.filename == str(tmp_path / "file")
+
+
+def test_the_check_changes_nothing(tmp_path):
+    save(tmp_path / "old", b"old")
+    with pytest.raises(GaintablesError, match="exists"):
+        check_output(tmp_path / "old", force=False)
+    check_output(tmp_path / "old", force=True)
+    check_output(tmp_path / "new", force=False)
+    assert (names(tmp_path), (tmp_path / "old").read_bytes()) == (["old"], b"old")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o444, 0o664])

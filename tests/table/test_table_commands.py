@@ -81,7 +81,7 @@ def test_verify_goes_on_past_a_bad_file_and_fails(tmp_path, small_table):
 )
 def test_an_existing_file_is_replaced_only_by_force(tmp_path, command, name, start):
     (tmp_path / name).write_bytes(b"mine")
-    with pytest.raises(gt.GaintablesError, match="--force"):
+    with pytest.raises(gt.GaintablesError, match="force"):
         run(f"{command} -o {name}")
     assert (tmp_path / name).read_bytes() == b"mine"
     run(f"{command} -o {name} --force")
