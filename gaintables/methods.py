@@ -2,22 +2,25 @@
 
 import math
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from gaintables.errors import GaintablesError
+from gaintables.runtime.durations import check_durations, check_range
+
+if TYPE_CHECKING:
+    from gaintables.model import Model
+    from gaintables.table import BinaryTable, Table
 
 Transform = Literal["dft", "dct", "dct3"]
 Window = Literal["hamming", "sqrt-hann"]
+MethodLike: TypeAlias = "Method | Table | BinaryTable | Model | str | os.PathLike[str]"
 
-# Limits that keep a stream's buffers small and its powers within float32.
+# Every other number is from zero up.
 _RANGES = {
-    "frame": (0.001, 0.25),
-    "hop": (0.0005, 0.25),
     "padding": (1, 4),
-    "synthesis": (0.001, 0.25),
     "presence_snr_db": (0, 40),
     "xi_floor_db": (-math.inf, 100),
     "gamma_limit_db": (0, 150),
@@ -26,20 +29,30 @@ _RANGES = {
 
 
 def time_constant(keep: float, hop: float) -> float:
-    """The time, in the unit of `hop`, of a recursive average that keeps the fraction `keep` at each hop."""
+    """A recursive average's time constant, in the unit of `hop`, from its smoothing factor α = `keep`."""
     return -hop / math.log(keep)
+
+
+def smoothing_factor(time: float, hop: float) -> float:
+    """The reverse of `time_constant`: the fraction α that the average keeps at each hop."""
+    return math.exp(-hop / time) if time else 0.0
+
+
+class _Unset(float):
+    """A default that gives way to a fitted model's own value."""
 
 
 @dataclass(frozen=True)
 class Method:
     """Times are in seconds, so a method is the same at any rate. docs/methods.md explains each field."""
 
-    table: Any  # a continuous table or a fitted model, or the name or path of one
-    mask: Any = None  # a binary table, or "c1", "c2" or "c4": it sets the gain, while `table` feeds ξ
+    table: "Table | Model | str | os.PathLike[str]"
+    # A binary table, or "c1", "c2" or "c4". It sets the gain, while `table` feeds ξ.
+    mask: "BinaryTable | str | os.PathLike[str] | None" = None
 
     transform: Transform | None = None  # None: the table's domain
     frame: float = 0.032
-    hop: float = 0.008
+    hop: float = _Unset(0.008)
     padding: float = 1  # transform size over frame length
     window: Window = "hamming"
     synthesis_window: bool = True
@@ -55,28 +68,28 @@ class Method:
     xi_floor_db: float = -25
     gamma_limit_db: float = 100
 
-    max_attenuation_db: float = 20
+    max_attenuation_db: float = _Unset(20)
     polarity: bool = False
     phase_compensation: float = 0  # Λ over the noise's standard deviation
 
     def __post_init__(self) -> None:
+        check_durations(self.frame, self.hop, self.synthesis)
         for field in fields(self):
-            value, (low, high) = getattr(self, field.name), _RANGES.get(field.name, (0, math.inf))
-            is_number = field.type is float or (field.type == float | None and value is not None)
-            if is_number and not (isinstance(value, Real) and low <= float(value) <= high):
-                raise GaintablesError(f"{field.name} must be a number from {low} to {high}, not {value!r}")
+            value = getattr(self, field.name)
+            if field.type is float or (field.type == float | None and value is not None):
+                check_range(field.name, value, *_RANGES.get(field.name, (0, math.inf)))
+        if not (isinstance(self.table, Hashable) and isinstance(self.mask, Hashable)):
+            raise GaintablesError("`table` is one continuous table or model, and `mask` one binary table")
         for name, choices in ("transform", (*get_args(Transform), None)), ("window", get_args(Window)):
             if getattr(self, name) not in choices:
                 raise GaintablesError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
-        if not 2 * self.hop <= (self.synthesis or self.frame) <= self.frame:
-            raise GaintablesError("frames must overlap: keep 2 * hop <= synthesis <= frame")
 
 
 _SHI_DFT = Method("em-lsa", noise_time=time_constant(0.8, 0.008), presence_time=time_constant(0.9, 0.008))
 
 
-def _shi_dct(table: str, keep: float = 0.95, **settings: Any) -> Method:
-    time = time_constant(keep, 0.008)
+def _shi_dct(table: str, alpha: float = 0.95, **settings: Any) -> Method:
+    time = time_constant(alpha, 0.008)
     return Method(table, noise_time=time, presence_time=time, **settings)
 
 
@@ -128,21 +141,29 @@ SHI_AS_RUN: dict[str, Method] = {
 }
 
 
-def as_method(method: Any) -> Method:
+def loaded(table: Any) -> Any:
+    """The table or model that a name or path stands for. Anything else is returned as it is."""
+    from gaintables.loading import load
+
+    return load(table) if isinstance(table, str | os.PathLike) else table
+
+
+def as_method(method: MethodLike) -> Method:
     """A Method from itself, its name, or a table or its name or path, which gets its paper's settings."""
-    if isinstance(method, Method):
-        return method
     if isinstance(method, str) and method in METHODS:
         return METHODS[method]
 
-    from gaintables.loading import load
     from gaintables.model import Model
     from gaintables.storage.opening import shipped_names
     from gaintables.table import BinaryTable, Table
 
     if isinstance(method, str | os.PathLike) and (method in shipped_names() or Path(method).exists()):
-        method = load(method)
+        method = loaded(method)
     match method:
+        case Method(hop=_Unset()) if isinstance(model := loaded(method.table), Model):
+            return _with_models_defaults(method, model)
+        case Method():
+            return method
         case Model():
             return fitted_method(method, method.frame, method.hop, method.synthesis)
         case BinaryTable():
@@ -150,3 +171,12 @@ def as_method(method: Any) -> Method:
         case Table():
             return replace(METHODS["n-lsa" if method.domain == "dct" else "em-lsa"], table=method)
     raise GaintablesError(f"{method!r} is no method and no table file; the methods are {', '.join(METHODS)}")
+
+
+def _with_models_defaults(method: Method, model: "Model") -> Method:
+    """The model's own method, with whatever the caller set."""
+    defaults = vars(Method(method.table))
+    given = {name: value for name, value in vars(method).items() if value != defaults[name]}
+    if not isinstance(method.max_attenuation_db, _Unset):
+        given["max_attenuation_db"] = method.max_attenuation_db
+    return replace(fitted_method(method.table, model.frame, model.hop, model.synthesis), **given)

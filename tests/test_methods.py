@@ -72,13 +72,20 @@ def test_max_attenuation_sets_the_strength(name, limit):
         ({"table": "bg2"}, "mask"),
         ({"mask": "em-lsa"}, "binary"),
         ({"mask": ["c1"]}, "binary"),
-        ({"table": "default"}, "fitted for"),
+        ({"table": "default", "hop": 0.008}, "fitted for"),
+        ({"table": "default", "frame": 0.064}, "fitted for"),
         ({**vars(METHODS["default"]), "noise_time": 5}, "noise_time"),
     ],
 )
 def test_a_senseless_method_is_refused(settings, cause):
     with pytest.raises(gt.GaintablesError, match=cause):
         gt.Enhancer(RATE, method=gt.Method(**{"table": "em-lsa", **settings}))
+
+
+@pytest.mark.parametrize("name", ["default", "low-latency"])
+def test_a_method_made_from_a_model_takes_the_models_settings(name):
+    assert as_method(gt.Method(name)) == METHODS[name]
+    assert as_method(gt.Method(name, max_attenuation_db=20)) == replace(METHODS[name], max_attenuation_db=20)
 
 
 def test_an_unknown_name_lists_the_methods():

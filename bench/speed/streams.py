@@ -13,7 +13,7 @@ import gaintables as gt
 from bench import peers
 from bench.speed.timing import Row, noisy_speech, race
 from gaintables.methods import METHODS
-from gaintables.runtime.framing import BATCH
+from gaintables.runtime.stft import BATCH
 
 FITTED = "default", "low-latency"
 

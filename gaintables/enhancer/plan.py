@@ -1,93 +1,78 @@
 """Turning a method's seconds and decibels into the runtime's samples and ratios."""
 
 import math
-import os
-from functools import cache
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import replace
+from functools import cache, lru_cache
+from numbers import Real
 
 import numpy as np
 from rocket_fft import good_size
 
 from gaintables.enhancer.windows import windows
 from gaintables.errors import GaintablesError
-from gaintables.loading import load
-from gaintables.methods import Method, fitted_method
+from gaintables.methods import Method, fitted_method, loaded, smoothing_factor
 from gaintables.model import Model
-from gaintables.runtime.cells import Axis, Cells, aligned_zeros, pack_thresholds
-from gaintables.runtime.classic import Classic, classic_memory
-from gaintables.runtime.fitted import Fitted
-from gaintables.runtime.framing import BATCH, DCT2, DCT3, DFT, Framing, new_framing
+from gaintables.runtime.cells import Axis, Cells, pack_thresholds
+from gaintables.runtime.classic import Classic
 from gaintables.runtime.internals.lanes import padded
-from gaintables.runtime.loop import Stream
+from gaintables.runtime.plan import Plan
+from gaintables.runtime.stft import DCT2, DCT3, DFT, Stft
+from gaintables.runtime.trackers.spp import Presence, SppTracker
+from gaintables.storage.opening import shipped_names
 from gaintables.table import BinaryTable, Table
 
-LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1_000, 384_000, 64
+MIN_RATE, MAX_RATE, MAX_CHANNELS = 1_000, 384_000, 64
 
-_BUFFERED_ROWS = 32  # frames enough to hide a transform call's fixed cost, and still in the cache
 _TRANSFORMS = {"dft": DFT, "dct": DCT2, "dct3": DCT3}
 # Jensen & Hendriks' Table I: the ξ and γ that a bin must exceed. C4 is power subtraction above 1/√2.
 _CRITERIA = {"c1": (1, 0), "c2": (1, 2), "c4": (0, 2)}
 
 
-def new_stream(
-    method: Method, rate: float, channels: int, link_channels: bool = False, batch: int = 0
-) -> Stream:
-    """A stream that has heard nothing. It buffers `batch` frames of each channel, or the fastest number."""
-    if not (isinstance(rate, Real) and LOWEST_RATE <= float(rate) <= HIGHEST_RATE):
-        raise GaintablesError(f"the sample rate must be {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz, not {rate!r}")
-    if not (isinstance(channels, Integral) and 1 <= channels <= MOST_CHANNELS):
-        raise GaintablesError(f"there must be 1 to {MOST_CHANNELS} channels, not {channels!r}")
-    table = _loaded(
-        method.table, Table | Model, "`table` must be a continuous table; give a binary one as `mask`"
-    )
-    rate, floor = float(rate), 10 ** (-method.max_attenuation_db / 20)
+def plan_for(method: Method, rate: float, linked: int = 1) -> Plan:
+    """The plan that all streams of a method share, at `rate` Hz, where `linked` channels take each gain."""
+    if not (isinstance(rate, Real) and MIN_RATE <= float(rate) <= MAX_RATE):
+        raise GaintablesError(f"the sample rate must be {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate!r}")
+    fixed_names = None, *_CRITERIA, *shipped_names()
+    # A file may change, so the cache goes by what it holds.
+    if files := {
+        field: loaded(value)
+        for field, value in (("table", method.table), ("mask", method.mask))
+        if value not in fixed_names and not isinstance(value, Table | BinaryTable | Model)
+    }:
+        method = replace(method, **files)
+    return _plan(method, float(rate), linked)
 
-    rows = math.lcm(BATCH, channels)
-    batch = batch or max(_BUFFERED_ROWS // rows, 1) * rows // channels
-    framing = _framing(method, method.transform or table.domain, rate, int(channels), batch)
-    width = padded(framing.bins)
+
+def gain_floor(max_attenuation_db: float) -> float:
+    return 10 ** (-max_attenuation_db / 20)
+
+
+@lru_cache(maxsize=32)
+def _plan(method: Method, rate: float, linked: int) -> Plan:
+    table = loaded(method.table)
+    if not isinstance(table, Table | Model):
+        raise GaintablesError("`table` must be a continuous table; give a binary one as `mask`")
+    stft = _stft(method, _TRANSFORMS[method.transform or table.domain], rate)
     if isinstance(table, Model):
         _check_fit(method, table)
-        classic, fitted, memory = Classic(), table.program.new_fitted(floor), table.program.memory
-        framing.offset_gain = floor
-    else:
-        classic, fitted = _classic(method, table, framing, rate, floor), Fitted()
-        memory = classic_memory(width)
-        framing.offset_gain = floor if method.mask else max(floor, table.gains.min())
-
-    tracks = 1 if link_channels else framing.channels
-    memories = aligned_zeros(tracks + 1, len(memory))
-    memories[:] = memory
-    return Stream(
-        framing=framing,
-        classic=classic,
-        fitted=fitted,
-        is_fitted=isinstance(table, Model),
-        batch=batch,
-        track_channels=framing.channels // tracks,
-        memory=memories,
-        frames_heard=aligned_zeros(tracks),
-        power=aligned_zeros(width),
-        gain=aligned_zeros(width),
-    )
+    estimator = table.estimator(stft) if isinstance(table, Model) else _classic(method, table, stft)
+    return Plan(stft, estimator, linked=linked, offset_span=(method.offset_time or 0) * rate)
 
 
-def _loaded(table: Any, kinds: Any, complaint: str) -> Any:
-    table = load(table) if isinstance(table, str | os.PathLike) else table
-    if not isinstance(table, kinds):
-        raise GaintablesError(complaint)
-    return table
-
-
-def _framing(method: Method, transform: str, rate: float, channels: int, batch: int) -> Framing:
+def _stft(method: Method, transform: int, rate: float) -> Stft:
     # Rounded down, so that the latency is never above the stated one.
     hop = max(1, int(method.hop * rate + 1e-6))
     analysis, synthesis = windows(method, hop)
     size = 2 * good_size(math.ceil(len(analysis) * method.padding / 2), True)
-    framing = new_framing(analysis, synthesis, hop, size, _TRANSFORMS[transform], channels, batch)
-    framing.offset_memory = (method.offset_time or 0) * rate
-    return framing
+    return Stft(
+        rate=rate,
+        hop=hop,
+        size=size,
+        bins=size // 2 + 1 if transform == DFT else size,
+        transform=transform,
+        analysis_window=analysis,
+        synthesis_window=synthesis,
+    )
 
 
 def _check_fit(method: Method, model: Model) -> None:
@@ -98,52 +83,50 @@ def _check_fit(method: Method, model: Model) -> None:
     ]:
         raise GaintablesError(
             f"a fitted model keeps the settings that it was fitted for, so {', '.join(changed)} "
-            "cannot be set: pass the model itself as the method"
+            "cannot be set: leave that out, or choose one of the papers' methods, such as em-lsa"
         )
 
 
-def _classic(method: Method, table: Table, framing: Framing, rate: float, floor: float) -> Classic:
-    is_complex = framing.transform == DFT
+def _classic(method: Method, table: Table, stft: Stft) -> Classic:
+    is_complex, width, hop = stft.transform == DFT, padded(stft.bins), stft.hop / stft.rate
     if method.polarity if is_complex else method.phase_compensation:
         raise GaintablesError("polarity needs the DCT, and phase_compensation the DFT")
-
-    def keep(time: float) -> float:
-        return math.exp(-framing.hop / rate / time) if time else 0
-
-    # Half the degrees of freedom of a bin, and the SNR that speech is taken to have where it is present.
-    half_degrees, usual_db = (1, 15) if is_complex else (0.5, 15.6)
-    present = 10 ** ((usual_db if method.presence_snr_db is None else method.presence_snr_db) / 10)
-    width = padded(framing.bins)
-    classic = Classic(
+    snr_db = (15 if is_complex else 15.6) if method.presence_snr_db is None else method.presence_snr_db
+    presence = Presence.at_snr(snr_db, is_complex)
+    startup = method.startup * stft.rate - len(stft.analysis_window)
+    tracker = SppTracker(
+        width,
+        startup_frames=max(1, np.floor(startup / stft.hop) + 1),
+        presence=presence,
+        noise_alpha=smoothing_factor(method.noise_time, hop),
+        spp_alpha=smoothing_factor(method.presence_time, hop),
+    )
+    return Classic(
+        width,
+        tracker,
+        bins=stft.bins,
+        presence=presence,
         cells=table.cells,
-        startup_frames=max(
-            1, np.floor((method.startup * rate - len(framing.analysis_window)) / framing.hop) + 1
-        ),
-        noise_keep=keep(method.noise_time),
-        presence_keep=keep(method.presence_time),
-        presence_slope=half_degrees * present / (1 + present) * math.log2(math.e),
-        presence_bias=half_degrees * math.log2(1 + present),
-        xi_keep=keep(method.xi_time),
+        mask=table.cells[:0] if method.mask is None else _mask(method.mask),
+        min_gain=table.gains.min() if method.mask is None else 0,
+        xi_alpha=smoothing_factor(method.xi_time, hop),
         xi_floor=10 ** (method.xi_floor_db / 10),
         gamma_limit=10 ** (method.gamma_limit_db / 10),
-        gain_floor=floor,
         flips_polarity=method.polarity,
         phase_compensation=method.phase_compensation,
-        presence=aligned_zeros(width),
-        xi=aligned_zeros(width),
-        gamma=aligned_zeros(width),
     )
-    if isinstance(method.mask, str) and method.mask in _CRITERIA:
-        classic.mask = _criterion(*_CRITERIA[method.mask])
-    elif method.mask is not None:
-        classic.mask = _loaded(
-            method.mask, BinaryTable, "`mask` must be a binary table, or c1, c2 or c4"
-        ).cells
-    return classic
+
+
+def _mask(mask: object) -> Cells:
+    if isinstance(mask, str) and mask in _CRITERIA:
+        return _criterion(*_CRITERIA[mask])
+    if not isinstance(mask := loaded(mask), BinaryTable):
+        raise GaintablesError("`mask` must be a binary table, or c1, c2 or c4")
+    return mask.cells
 
 
 @cache
-def _criterion(least_xi: float, least_gamma: float) -> Cells:
+def _criterion(min_xi: float, min_gamma: float) -> Cells:
     octaves = Axis(-14, 17, 0)
-    upper = np.where(octaves.nodes[:-1, None] >= least_xi, least_gamma, np.inf)
+    upper = np.where(octaves.nodes[:-1, None] >= min_xi, min_gamma, np.inf)
     return pack_thresholds(octaves, octaves, 0, upper, floor=0)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gaintables.enhancer.plan import MOST_CHANNELS
+from gaintables.enhancer.plan import MAX_CHANNELS
 from gaintables.errors import GaintablesError
 from gaintables.runtime.samples import ENCODINGS, LARGEST_SAMPLE
 
@@ -27,16 +27,20 @@ def as_audio(audio: ArrayLike, name: str = "audio") -> Audio:
         )
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise GaintablesError(f"{name} must be (samples,) or (samples, channels), not {array.shape}")
-    if channels_of(array) > MOST_CHANNELS:
+    if channel_count(array) > MAX_CHANNELS:
         raise GaintablesError(
-            f"{name} has shape {array.shape}, which is over {MOST_CHANNELS} channels: "
+            f"{name} has shape {array.shape}, which is over {MAX_CHANNELS} channels: "
             "if that is (channels, samples), transpose it"
         )
     return array
 
 
-def channels_of(audio: Audio) -> int:
+def channel_count(audio: Audio) -> int:
     return audio.shape[1] if audio.ndim == 2 else 1
+
+
+def silence(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Audio:
+    return np.full(shape, 128 if dtype == np.uint8 else 0, dtype)
 
 
 def packed(audio: Audio) -> Audio:
@@ -48,7 +52,7 @@ def first_bad_sample(audio: Audio) -> tuple[int, int] | None:
     """The sample and channel of the first value that is NaN, infinite or beyond 1e12."""
     with np.errstate(over="ignore"):
         bad = ~(np.abs(audio.astype(np.float32)) <= np.float32(LARGEST_SAMPLE))
-    return divmod(int(bad.argmax()), channels_of(audio)) if bad.any() else None
+    return divmod(int(bad.argmax()), channel_count(audio)) if bad.any() else None
 
 
 def refuse_bad_samples(audio: Audio, name: str = "audio") -> None:
@@ -61,11 +65,11 @@ def refuse_bad_samples(audio: Audio, name: str = "audio") -> None:
 
 
 def as_noise(noise: ArrayLike, channels: int) -> Audio:
-    """A recording of the noise as (samples, channels); one channel serves all."""
+    """A recording of the noise as (samples, channels). A mono one is used for every channel."""
     noise = as_audio(noise, "noise")
-    if channels_of(noise) not in (1, channels):
+    if channel_count(noise) not in (1, channels):
         raise GaintablesError(
-            f"noise has {channels_of(noise)} channels: give it 1, or {channels} like the audio"
+            f"noise has {channel_count(noise)} channels: give it 1, or {channels} like the audio"
         )
     refuse_bad_samples(noise, "noise")
-    return np.broadcast_to(noise.reshape(-1, channels_of(noise)), (len(noise), channels))
+    return np.broadcast_to(noise.reshape(-1, channel_count(noise)), (len(noise), channels))

@@ -5,113 +5,168 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gaintables.enhancer.plan import new_stream
+from gaintables.enhancer.plan import gain_floor, plan_for
+from gaintables.enhancer.priming import starting_states
 from gaintables.enhancer.signals import as_audio, packed, refuse_bad_samples
 from gaintables.errors import GaintablesError
-from gaintables.methods import as_method
-from gaintables.runtime import classic, framing, samples, shaping
-from gaintables.runtime.internals.lanes import Floats
+from gaintables.methods import MethodLike, as_method
+from gaintables.runtime import samples
+from gaintables.runtime.classic import Classic, decision_directed
+from gaintables.runtime.estimator import TINY_POWER
+from gaintables.runtime.framing import add_frames, take_frames
+from gaintables.runtime.internals.lanes import Floats, padded
 from gaintables.runtime.lookup import look_up_checked
-from gaintables.runtime.loop import Stream
+from gaintables.runtime.loop import Loop, estimate
+from gaintables.runtime.plan import Plan
+from gaintables.runtime.stft import DFT, Batch, transform
+from gaintables.runtime.trackers.tracker import FixedTracker
 
-Spectra = NDArray[Any]
+
+class Spectra(np.ndarray):
+    """(frames, bins) that remember what `analyse` set aside: the DC offset, and where the audio was silent.
+
+    Arithmetic and copies keep that knowledge while they keep the shape.
+    """
+
+    tags: np.ndarray | None = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.tags = getattr(source, "tags", None) if np.shape(source) == self.shape else None
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if result.shape == self.shape:
+            return super().__array_wrap__(result, context, return_scalar)
+        return np.asarray(result)[()]
 
 
 class Stages:
-    """analyse, estimate, look_up, apply and synthesise, which in that order are `enhance`.
+    """`analyse`, `estimate`, `look_up`, `apply` and `synthesise`, which in that order are `enhance`.
 
-    They take one channel. Arrays are (frames, bins); spectra are orthonormal, complex for the DFT and real
-    for the DCT. The method's DC offset is removed by `analyse` and not restored.
+    They take one channel. Arrays are (frames, bins). Spectra are orthonormal, complex for the DFT and real
+    for the DCT. A fitted model has no `estimate` or `look_up`.
+
+    Args:
+        method: A method or its name, or a table or its name or path.
+        rate: The sample rate in Hz.
     """
 
-    def __init__(self, method: Any, rate: float) -> None:
+    def __init__(self, method: MethodLike, rate: float) -> None:
         self.method, self.rate = as_method(method), rate
-        self._stream = self._new_stream(1)
-        self._framing = self._stream.framing
-        self.hop, self.bins = self._framing.hop, self._framing.bins
+        self._plan = plan_for(self.method, rate)
+        self._stft, self._floor = self._plan.stft, gain_floor(self.method.max_attenuation_db)
+        self.hop: int = self._stft.hop
+        self.bins: int = self._stft.bins
 
     def analyse(self, audio: ArrayLike) -> Spectra:
-        """Frame i ends with sample (i + 1) * hop - 1. Every frame that reaches the output is there."""
+        """The STFT of (samples,) without their DC offset, for every frame that reaches the output.
+
+        Frame i ends with sample (i + 1) * hop - 1.
+        """
         audio = packed(as_audio(audio))
         if audio.ndim != 1:
             raise GaintablesError(f"the stages take one channel as (samples,), not {audio.shape}")
-        count = (len(audio) + len(self._framing.synthesis_window) - 1) // self.hop
-        frames = self._new_stream(count).framing
-        new = frames.signal[0, len(frames.analysis_window) :][: len(audio)]
-        if samples.read(audio.view(np.uint8), samples.ENCODINGS[audio.dtype], 0, 1, new):
+        count = (len(audio) + self._plan.latency) // self.hop
+        hops, batch = np.zeros((count, self.hop), np.float32), Batch(self._stft, count)
+        encoding = samples.ENCODINGS[audio.dtype]
+        if samples.read(audio.view(np.uint8), encoding, 0, 1, hops.ravel()[: len(audio)]):
             refuse_bad_samples(audio)
-        framing.analyse(frames, count)
-        return self._spectra_of(frames)[:count]
+        take_frames(self._plan, self._plan.initial_state.copy(), hops, batch)
+        transform(self._stft, batch, count, True)
+        return self._spectra_in(batch)
 
-    def estimate(self, spectra: Spectra, noise: ArrayLike | None = None) -> tuple[Floats, Floats, Floats]:
-        """ξ, γ and the noise power, which is tracked unless `noise` gives it."""
-        stream, estimator = self._stream, self._classic()
-        powers = self._padded(np.abs(spectra) ** 2 + shaping.TINY_POWER)
-        if noise is not None and np.shape(noise) not in ((), (self.bins,), spectra.shape):
-            raise GaintablesError(f"noise is a power here, for all bins, each bin or {spectra.shape}")
-        known = (
-            None
-            if noise is None
-            else self._padded(np.broadcast_to(noise, spectra.shape) + shaping.TINY_POWER)
+    def estimate(
+        self, spectra: NDArray[Any], noise: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The decision-directed ξ, γ and the noise PSD.
+
+        Args:
+            spectra: Of the noisy audio.
+            noise: A noise PSD to use in place of the tracker's, on the scale of `abs(spectra) ** 2`:
+                one number, one for each bin, or (frames, bins).
+
+        Returns:
+            ξ and γ as linear ratios, and the noise PSD, each (frames, bins).
+        """
+        plan, classic, width = self._plan, self._classic(), padded(self.bins)
+        if noise is not None:
+            if np.shape(noise) not in ((), (self.bins,), spectra.shape):
+                raise GaintablesError(f"noise is a power here, for all bins, each bin or {spectra.shape}")
+            known = self._padded(np.broadcast_to(noise, spectra.shape) + TINY_POWER)
+            untracked = FixedTracker(initial_state=np.zeros(width, np.float32))
+            plan = Plan(self._stft, classic.with_tracker(untracked), linked=1)
+        loop = Loop(plan, starting_states(plan, 1, self._floor), len(spectra))
+        self._fill(loop.batch, spectra)
+        kept_psd, spare_psd = (
+            state[width : 2 * width] for state in (loop.states[0, plan.estimator_at :], loop.spare_state)
         )
-        xi, gamma, tracked = np.empty((3, *powers.shape), np.float32)
-        # As in the loop, nothing is learnt from a frame that overlaps an end or a silent frame.
-        reach = (len(self._framing.analysis_window) - 1) // self.hop
-        silent = np.concatenate([[True], ~spectra.any(axis=1), [True]])
-        partial = np.convolve(silent, np.ones(2 * reach + 1))[reach + 1 :]
-        kept, heard = stream.memory[0].copy(), 0
-        for frame, power in enumerate(powers):
-            memory = kept.copy() if partial[frame] else kept
-            if known is None:
-                classic.track_noise(estimator, memory, np.float32(heard), power)
-            else:
-                memory[: len(power)] = known[frame]
-            classic.estimate_gain(estimator, memory, power, stream.gain)
-            xi[frame], gamma[frame], tracked[frame] = estimator.xi, estimator.gamma, memory[: len(power)]
-            heard += not partial[frame]
-        return xi[:, : self.bins], gamma[:, : self.bins], tracked[:, : self.bins]
+        results = np.empty((3, len(spectra), width), np.float32)
+        for row in range(len(spectra)):
+            if noise is not None:
+                kept_psd[:] = known[row]
+            results[2, row] = kept_psd if estimate(loop, row) else spare_psd
+            results[:2, row] = loop.scratch[: 2 * width].reshape(2, width)
+        xi, gamma, noise_psd = results[:, :, : self.bins]
+        return xi, gamma, noise_psd
+
+    def decision_directed(self, speech_snr: ArrayLike, gamma: ArrayLike) -> NDArray[np.floating]:
+        """ξ by the method's rule, from the previous frame's |X̂|²/σ² and this frame's γ."""
+        classic = self._classic()
+        return decision_directed(
+            np.asarray(speech_snr), np.asarray(gamma), classic.xi_alpha, classic.xi_floor
+        )
 
     def look_up(self, xi: ArrayLike, gamma: ArrayLike) -> Floats:
-        """The gain of the method's mask, if it has one, or its table, held to its floor."""
-        estimator = self._classic()
-        cells = estimator.cells if self.method.mask is None else estimator.mask
-        return np.maximum(look_up_checked(cells, xi, gamma), estimator.gain_floor)
+        """The gain of the method's mask, if it has one, or of its table, held to `max_attenuation_db`."""
+        classic = self._classic()
+        cells = classic.mask if len(classic.mask) else classic.cells
+        return np.maximum(look_up_checked(cells, xi, gamma), self._floor)
 
-    def apply(self, spectra: Spectra, gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
+    def apply(self, spectra: NDArray[Any], gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
         """The spectra times the gain, with the method's change of polarity or phase."""
         gain, gamma, noise = (self._padded(np.broadcast_to(a, spectra.shape)) for a in (gain, gamma, noise))
-        frames = self._holding(spectra)
-        for row in range(len(spectra)):
-            if self.method.polarity:
-                shaping.flip_polarity(gain[row], gamma[row])
-            if self.method.phase_compensation:
-                shaping.compensate_phase(frames, row, noise[row], np.float32(self.method.phase_compensation))
-            shaping.apply_gain(frames, row, gain[row])
-        return self._spectra_of(frames)
+        loop = Loop(self._plan, starting_states(self._plan, 1, self._floor), len(spectra))
+        self._fill(loop.batch, spectra)
+        # `Classic` finds γ and the noise PSD in the second row of its scratch space and of its state.
+        scratch, state = np.hstack([gamma, gamma]), np.hstack([noise, noise])
+        for row, spectrum in enumerate(loop.batch.spectra):
+            loop.frame.gain[:] = gain[row]
+            self._plan.estimator.apply(state[row], loop.frame, scratch[row], spectrum)
+        return self._spectra_in(loop.batch)
 
-    def synthesise(self, spectra: Spectra, length: int) -> Floats:
-        """The first `length` samples, aligned with those that were analysed."""
-        frames = self._holding(spectra)
-        framing.synthesise(frames, len(spectra))
-        return frames.output[0, len(frames.analysis_window) :][:length]
+    def synthesise(self, spectra: NDArray[Any], length: int) -> Floats:
+        """The first `length` samples, aligned with those that were analysed.
 
-    def _new_stream(self, frames: int) -> Stream:
-        return new_stream(self.method, self.rate, 1, batch=frames)
+        As in `enhance`, the DC offset that `analyse` set aside comes back at the method's lowest gain.
+        """
+        lag = len(self._stft.synthesis_window) - self.hop
+        count = len(spectra) + -(-lag // self.hop)  # empty frames push the last sums out
+        batch, hops = Batch(self._stft, count), np.empty((count, self.hop), np.float32)
+        self._fill(batch, spectra)
+        batch.tags["offset_gain"] = max(self._floor, self._plan.estimator.min_gain)
+        transform(self._stft, batch, len(spectra), False)
+        add_frames(self._plan, self._plan.initial_state.copy(), batch, hops)
+        return hops.ravel()[lag:][:length]
 
-    def _classic(self) -> classic.Classic:
-        if self._stream.is_fitted:
+    def _classic(self) -> Classic:
+        if not isinstance(self._plan.estimator, Classic):
             raise GaintablesError(
                 "a fitted model has no single ξ, γ or noise estimate: use one of the papers' methods"
             )
-        return self._stream.classic
+        return self._plan.estimator
 
-    def _spectra_of(self, frames: framing.Framing) -> Spectra:
-        return (frames.complex_spectra if frames.transform == framing.DFT else frames.spectra)[:, : self.bins]
+    def _spectra_in(self, batch: Batch) -> Spectra:
+        values = batch.complex_spectra if self._stft.transform == DFT else batch.spectra
+        spectra = values[:, : self.bins].view(Spectra)
+        spectra.tags = batch.tags
+        return spectra
 
-    def _holding(self, spectra: Spectra) -> framing.Framing:
-        frames = self._new_stream(len(self._checked(spectra))).framing
-        self._spectra_of(frames)[: len(spectra)] = spectra
-        return frames
+    def _fill(self, batch: Batch, spectra: NDArray[Any]) -> None:
+        count, tags = len(self._checked(spectra)), getattr(spectra, "tags", None)
+        self._spectra_in(batch)[:count] = spectra
+        if tags is None:
+            batch.tags["sounding"][:count] = np.any(spectra, axis=1) * len(self._stft.analysis_window)
+        else:
+            batch.tags[:count] = tags
 
     def _checked(self, values: NDArray[Any]) -> NDArray[Any]:
         if np.shape(values)[1:] != (self.bins,):
@@ -119,5 +174,5 @@ class Stages:
         return values
 
     def _padded(self, values: NDArray[Any]) -> Floats:
-        spare = len(self._stream.gain) - self.bins
+        spare = padded(self.bins) - self.bins
         return np.ascontiguousarray(np.pad(self._checked(values), ((0, 0), (0, spare)), "edge"), np.float32)

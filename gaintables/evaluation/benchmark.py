@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaintables import demo
+from gaintables.enhancer.plan import gain_floor
 from gaintables.enhancer.stages import Stages
 from gaintables.errors import GaintablesError
 from gaintables.table import BinaryTable, Table
@@ -77,20 +78,18 @@ class _Loop:
 
     def __init__(self, table: Table | BinaryTable, noisy: np.ndarray, rate: int) -> None:
         self._stages, self._samples = Stages(table, rate), len(noisy)
-        self._keep = np.exp(-self._stages.hop / rate / self._stages.method.xi_time)
         self._spectra = self._stages.analyse(noisy)
         _, self._gamma, self._noise = self._stages.estimate(self._spectra)
 
     def enhance(self, gain: Gain, feed: Gain) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The audio, and the ξ and γ that it took. `feed` drives the recursion and `gain` is applied."""
         method, gamma, noise = self._stages.method, self._gamma.astype(float), self._noise
-        xi_floor, gain_floor = 10 ** (method.xi_floor_db / 10), 10 ** (-method.max_attenuation_db / 20)
+        floor = gain_floor(method.max_attenuation_db)
         xi, speech_snr = np.empty_like(gamma), 1.0
         for frame, now in enumerate(gamma):
-            smoothed = self._keep * speech_snr + (1 - self._keep) * np.maximum(now - 1, 0)
-            xi[frame] = np.maximum(smoothed, xi_floor)
-            speech_snr = np.maximum(feed(xi[frame], now), gain_floor) ** 2 * now
-        estimate = self._stages.apply(self._spectra, np.maximum(gain(xi, gamma), gain_floor), gamma, noise)
+            xi[frame] = self._stages.decision_directed(speech_snr, now)
+            speech_snr = np.maximum(feed(xi[frame], now), floor) ** 2 * now
+        estimate = self._stages.apply(self._spectra, np.maximum(gain(xi, gamma), floor), gamma, noise)
         return self._stages.synthesise(estimate, self._samples), xi, gamma
 
 

@@ -1,16 +1,14 @@
 """Systems that are told part of the truth, composed from the frame loop's stages."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gaintables.enhancer.stages import Stages
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.trials import Output, Recording
-from gaintables.methods import time_constant
-from gaintables.runtime.shaping import TINY_POWER
+from gaintables.methods import MethodLike, smoothing_factor, time_constant
+from gaintables.runtime.estimator import TINY_POWER
 
 # Jensen & Hendriks smooth the true noise periodogram recursively, but give no constant.
 TRUE_NOISE_TIME = time_constant(0.9, 0.016)
@@ -20,8 +18,8 @@ TRUE_NOISE_TIME = time_constant(0.9, 0.016)
 class Oracle:
     """One of the papers' methods, with what it would estimate taken from the clean speech and the noise."""
 
-    method: Any
-    noise: bool = False  # the noise power is the noise's periodogram (Shi et al. eq. 51)
+    method: MethodLike
+    noise: bool = False  # the noise PSD is the noise's periodogram (Shi et al. eq. 51)
     polarity: bool = False  # their Algorithm 1 is given the true magnitudes
     variances: bool = False  # ξ follows the clean speech, and the noise is smoothed (Jensen & Hendriks §V-B)
 
@@ -42,14 +40,16 @@ class Oracle:
         clean, noisy, noise = _analyse(stages, recording)
         periodogram = np.abs(noise) ** 2 + TINY_POWER
         if self.variances:
-            noise_power = periodogram if self.noise else _smoothed(stages, periodogram)
-            gamma = np.abs(noisy) ** 2 / noise_power
-            xi = _directed_by_truth(stages, np.abs(clean) ** 2 / noise_power, gamma)
+            noise_psd = periodogram if self.noise else _smoothed(stages, periodogram)
+            gamma = np.abs(noisy) ** 2 / noise_psd
+            # The last frame's clean magnitude stands in for its estimate.
+            speech_snr = np.pad(np.abs(clean) ** 2 / noise_psd, ((1, 0), (0, 0)))[:-1]
+            xi = stages.decision_directed(speech_snr, gamma)
         else:
-            xi, gamma, noise_power = stages.estimate(noisy, periodogram if self.noise else None)
+            xi, gamma, noise_psd = stages.estimate(noisy, periodogram if self.noise else None)
         gain = stages.look_up(xi, gamma)
         if not self.polarity:
-            return clean, stages.apply(noisy, gain, gamma, noise_power)
+            return clean, stages.apply(noisy, gain, gamma, noise_psd)
         flipped = (np.abs(noisy) < np.abs(noise)) & (np.abs(clean) < np.abs(noise))
         return clean, np.where(flipped, -gain, gain) * noisy
 
@@ -71,7 +71,7 @@ ORACLES = {
 }
 
 
-def is_dct(method: Any) -> bool:
+def is_dct(method: MethodLike) -> bool:
     return not np.iscomplexobj(Stages(method, 16000).analyse(np.zeros(1)))
 
 
@@ -81,21 +81,9 @@ def _analyse(stages: Stages, recording: Recording) -> tuple[np.ndarray, np.ndarr
     return clean, noisy, noisy.astype(np.promote_types(noisy.dtype, np.float64)) - clean
 
 
-def _keep(stages: Stages, time: float) -> float:
-    return math.exp(-stages.hop / stages.rate / time) if time else 0.0
-
-
 def _smoothed(stages: Stages, periodogram: np.ndarray) -> np.ndarray:
     """A recursive average, divided by the weight that it has gathered so that it starts without bias."""
     from scipy.signal import lfilter
 
-    recursion = [1], [1, -_keep(stages, TRUE_NOISE_TIME)]
+    recursion = [1], [1, -smoothing_factor(TRUE_NOISE_TIME, stages.hop / stages.rate)]
     return lfilter(*recursion, periodogram, axis=0) / lfilter(*recursion, np.ones(len(periodogram)))[:, None]
-
-
-def _directed_by_truth(stages: Stages, clean_snr: np.ndarray, gamma: np.ndarray) -> np.ndarray:
-    """The decision-directed ξ, with the last frame's clean magnitude in place of its estimate."""
-    alpha = _keep(stages, stages.method.xi_time)
-    previous = np.pad(clean_snr, ((1, 0), (0, 0)))[:-1]
-    xi = alpha * previous + (1 - alpha) * np.maximum(gamma - 1, 0)
-    return np.maximum(xi, 10 ** (stages.method.xi_floor_db / 10))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaintables.enhancer.plan import HIGHEST_RATE, LOWEST_RATE
+from gaintables.enhancer.plan import MAX_RATE, MIN_RATE
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.mixing import SnrOver, mix
 from gaintables.files.corpora import File, Paths, find_files, read_mono, resample
@@ -135,8 +135,8 @@ def mixtures(
         raise GaintablesError(f"the SNR is over 'active' speech or the 'whole' file, not {snr_over!r}")
     if not 0 <= lead_in <= MAX_LEAD_IN:
         raise GaintablesError(f"the lead-in must be 0 to {MAX_LEAD_IN} seconds, not {lead_in}")
-    if rate is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        raise GaintablesError(f"the rate must be {LOWEST_RATE} to {HIGHEST_RATE} Hz, not {rate}")
+    if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
+        raise GaintablesError(f"the rate must be {MIN_RATE} to {MAX_RATE} Hz, not {rate}")
     if seed < 0:
         raise GaintablesError(f"the seed must be 0 or more, not {seed}")
     if utterances is not None and utterances < 1:

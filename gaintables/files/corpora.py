@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaintables.enhancer.plan import HIGHEST_RATE, LOWEST_RATE
+from gaintables.enhancer.plan import MAX_RATE, MIN_RATE
 from gaintables.enhancer.signals import refuse_bad_samples
 from gaintables.errors import GaintablesError
 from gaintables.files.finding import find_audio
@@ -49,7 +49,7 @@ def find_files(source: Paths) -> list[File]:
 
 def read_mono(path: Path) -> tuple[np.ndarray, int]:
     with open_source(path) as source:
-        if not LOWEST_RATE <= source.rate <= HIGHEST_RATE:
+        if not MIN_RATE <= source.rate <= MAX_RATE:
             raise GaintablesError(f"{path.name} is at {source.rate} Hz, which is no audio rate; resample it")
         blocks = [as_float(block).mean(axis=1) for block in source.blocks]
     audio = np.concatenate([np.empty(0, np.float32), *blocks])

@@ -16,8 +16,8 @@ from gaintables.fitting.loss import RATE, loss
 from gaintables.fitting.mixtures import Corpus, draw_volume
 from gaintables.methods import as_method
 from gaintables.model import Model
+from gaintables.runtime.estimator import TINY_POWER
 from gaintables.runtime.internals.lanes import Floats
-from gaintables.runtime.shaping import TINY_POWER
 
 BATCH = 4  # mixtures a step
 DECAY = 0.01  # draws what the data say nothing about back to its start

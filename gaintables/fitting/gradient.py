@@ -11,7 +11,7 @@ import numpy as np
 from gaintables.model.program import Program, Statistic
 from gaintables.runtime import fitted as rules
 from gaintables.runtime.arrays import copy, fill
-from gaintables.runtime.fitted import Fitted, fitted_gain, locate, read_part, read_step, read_table
+from gaintables.runtime.fitted import Fitted, locate, read_part, read_step, read_table, run_steps
 from gaintables.runtime.internals.compiling import compiled, inlined, shared
 from gaintables.runtime.internals.lanes import (
     WIDTH,
@@ -37,7 +37,13 @@ class Trace:
         self._fitted = fitted = program.new_fitted()
         self._history = np.empty((len(powers) + 1, len(program.memory)), np.float32)
         self._history[0] = program.memory
-        _record(fitted, np.ascontiguousarray(powers[:, : program.bins]), self._history, program.memory.copy())
+        _record(
+            fitted,
+            np.ascontiguousarray(powers[:, : program.bins]),
+            self._history,
+            program.memory.copy(),
+            np.empty(fitted.scratch_size, np.float32),
+        )
         self.gains = self._history[1:, fitted.gain_at : fitted.gain_at + program.bins]
         self.speech = self._history[1:, fitted.presence_at]
 
@@ -52,9 +58,9 @@ class Trace:
 
 
 @compiled
-def _record(fitted: Fitted, powers: Floats, history: Floats, memory: Floats) -> None:
+def _record(fitted: Fitted, powers: Floats, history: Floats, memory: Floats, scratch: Floats) -> None:
     for frame in range(len(powers)):
-        fitted_gain(fitted, memory, np.float32(frame), powers[frame], history[frame + 1, : fitted.bins])
+        run_steps(fitted, memory, frame == 0, powers[frame], scratch)
         copy(memory, history[frame + 1])
     for index in range(len(fitted.steps)):
         rule, out, width, a, _, _, _ = read_step(fitted, index)

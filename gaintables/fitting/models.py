@@ -18,8 +18,7 @@ from gaintables.fitting.loss import RATE
 from gaintables.fitting.mixtures import Corpus
 from gaintables.fitting.recipe import FIXED_MIXES, starting_model
 from gaintables.jobs import tracked
-from gaintables.loading import load
-from gaintables.methods import as_method
+from gaintables.methods import as_method, loaded
 from gaintables.model import Model
 from gaintables.runtime.internals.lanes import Floats
 from gaintables.storage.container import plain_attributes
@@ -73,7 +72,7 @@ def _start(method: Any, fresh: bool) -> Model:
     chosen = as_method(method)
     if fresh and method in ("default", "low-latency"):  # without their files, which this may be making
         return starting_model("start", chosen.frame, chosen.hop, chosen.synthesis)
-    model = chosen.table if isinstance(chosen.table, Model) else load(chosen.table)
+    model = loaded(chosen.table)
     if not isinstance(model, Model):
         raise GaintablesError(f"{method} is a formula, not a fitted model: start from default or low-latency")
     return starting_model("start", model.frame, model.hop, model.synthesis) if fresh else model

@@ -7,12 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from gaintables.methods import fitted_method
 from gaintables.model.program import Program, Statistic
+from gaintables.runtime.durations import check_durations
+from gaintables.runtime.estimator import Estimator
+from gaintables.runtime.stft import Stft
 from gaintables.storage.container import Array, Attributes, Contents
 from gaintables.storage.stored import Stored, frozen, split_header
 
 TOP_HERTZ = 8000
+_PRIMING_SECONDS = 0.5  # a model takes this long to know a noise; more repeats make it too sure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +34,7 @@ class Model(Stored):
     domain = "dft"
 
     def __post_init__(self) -> None:
-        fitted_method(self, self.frame, self.hop, self.synthesis)  # checks the times
+        check_durations(self.frame, self.hop, self.synthesis)
         program = Program(self.statistics, bins=round(self.frame * TOP_HERTZ))
         vars(self).update(program=program, notes=MappingProxyType(dict(self.notes)))
 
@@ -39,6 +42,10 @@ class Model(Stored):
         return (
             f"<Model {self.name!r} of {sum(len(s.weights) for s in self.statistics if s.is_tables)} tables>"
         )
+
+    def estimator(self, stft: Stft) -> Estimator:
+        """The model as the frame loop runs it, on the spectra of `stft`."""
+        return self.program.new_fitted(_PRIMING_SECONDS / self.hop)
 
     def contents(self) -> Contents:
         spans = {statistic.name: statistic.span for statistic in self.statistics}

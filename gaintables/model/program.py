@@ -113,17 +113,18 @@ class Program:
         self.parts = np.array(self._parts, np.int32)
         self.weights = np.concatenate(self._weights, out=aligned_zeros(self._size))
 
-    def new_fitted(self, gain_floor: float = 0) -> fitted.Fitted:
-        """An estimator for one stream; it shares this program's arrays."""
+    def new_fitted(self, priming_frames: float = 0) -> fitted.Fitted:
+        """An estimator that shares this program's arrays."""
         return fitted.Fitted(
+            initial_state=self.memory,
+            scratch_size=3 * self._most_cells,
+            priming_frames=priming_frames,
             steps=self.steps,
             parts=self.parts,
             weights=self.weights,
-            located=aligned_zeros(3 * self._most_cells),
             bins=self.bins,
             gain_at=self.positions["gain"],
             presence_at=self.positions["speech"],
-            gain_floor=gain_floor,
         )
 
     def _add(self, statistic: Statistic) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gaintables.runtime.internals.compiling import shared, summing
-from gaintables.runtime.internals.lanes import Floats
+from gaintables.runtime.internals.lanes import WIDTH, Floats, load, store
 
 
 @shared
@@ -24,3 +24,14 @@ def mean(values: Floats) -> float:
     for i in range(len(values)):
         total += values[i]
     return float(total / np.float32(len(values)))
+
+
+@shared
+def shift_down(values: Floats, distance: int) -> None:
+    """Drop the first `distance` values. LLVM would not vectorise a copy that overlaps."""
+    count = len(values) - distance
+    whole = count - count % WIDTH
+    for i in range(0, whole, WIDTH):
+        store(values, i, load(values, i + distance))
+    for i in range(whole, count):
+        values[np.uintp(i)] = values[np.uintp(i + distance)]

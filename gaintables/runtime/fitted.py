@@ -9,7 +9,8 @@ import numpy as np
 
 from gaintables.runtime.arrays import copy, fill, mean
 from gaintables.runtime.elementary import log2, logistic
-from gaintables.runtime.internals.compiling import compiled, inlined
+from gaintables.runtime.estimator import Estimator, Frame
+from gaintables.runtime.internals.compiling import compiled, inlined, shared
 from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
@@ -25,7 +26,7 @@ from gaintables.runtime.internals.lanes import (
     to_float,
     truncate,
 )
-from gaintables.runtime.internals.structs import IntegerMatrix, Struct, Vector
+from gaintables.runtime.internals.structs import IntegerMatrix, Vector
 from gaintables.runtime.kernel import bilinear
 
 TABLES, PROBABILITY, FOLLOW, START, MIX, DIFFERENCE, LOG2, PEAK = range(8)
@@ -35,18 +36,27 @@ TABLE_HEADER = 8
 _POWER_FLOOR = 1e-8  # of the frame's mean: a band that the recording lacks looks the same at any level
 
 
-class Fitted(Struct):
-    """Its memory holds every statistic, starting with the power spectrum; operands are positions in it."""
+class Fitted(Estimator):
+    """Its state holds every statistic, starting with the power spectrum; operands are positions in it."""
 
     steps: IntegerMatrix  # rule, result, width, operands a and b, first part, end of parts
     # A table's operands x and y, or a mix's first input and its number of inputs; then the weights' position.
     parts: IntegerMatrix
     weights: Vector
-    located: Vector  # scratch for the cells of one step
     bins: int
     gain_at: int
     presence_at: int
-    gain_floor: float
+
+    @compiled
+    def step(self, state: Vector, frame: Frame, scratch: Vector) -> float:
+        run_steps(self, state, frame.count == 0, frame.power, scratch)
+        gain, bins, floor = frame.gain, self.bins, frame.gain_floor
+        for k in range(0, min(bins, len(gain)), WIDTH):
+            store(gain, k, max(load(state, self.gain_at + k), floor))
+        # The model ends at 8 kHz. Speech above that comes and goes with the speech from 6 to 7.5 kHz.
+        if len(gain) > bins:
+            fill(gain[bins:], np.float32(mean(gain[bins * 12 // 16 : bins * 15 // 16])))
+        return state[self.presence_at]
 
 
 @inlined
@@ -67,11 +77,11 @@ def locate(table: Any, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inlined
-def _sum_tables(fitted: Fitted, memory: Floats, step: Any) -> None:
+def _sum_tables(fitted: Fitted, memory: Floats, step: Any, located: Floats) -> None:
     """In two passes, as in the lookup kernel."""
     keep_loops_rolled()
     rule, out, width, _, _, first, end = step
-    weights, located, at = fitted.weights, fitted.located, 0
+    weights, at = fitted.weights, 0
     for part in range(first, end):
         x, y, start = read_part(fitted, part)
         table = read_table(weights, start)
@@ -133,11 +143,11 @@ def read_part(fitted: Fitted, index: int) -> Any:
 
 
 @inlined
-def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None:
+def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool, scratch: Floats) -> None:
     keep_loops_rolled()
     rule, out, width, a, b, _, _ = step
     if rule <= PROBABILITY:
-        _sum_tables(fitted, memory, step)
+        _sum_tables(fitted, memory, step, scratch)
     elif rule == MIX:
         _mix(fitted, memory, step)
     elif rule == FOLLOW:
@@ -162,8 +172,8 @@ def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool) -> None
             store(memory, out + k, top)
 
 
-@compiled
-def fitted_gain(fitted: Fitted, memory: Floats, frames_heard: float, power: Floats, gain: Floats) -> None:
+@shared
+def run_steps(fitted: Fitted, memory: Floats, starting: bool, power: Floats, scratch: Floats) -> None:
     keep_loops_rolled()
     bins = fitted.bins
     known = min(bins, len(power))
@@ -172,11 +182,4 @@ def fitted_gain(fitted: Fitted, memory: Floats, frames_heard: float, power: Floa
         store(memory, k, load(power, k) + floor if k < known else repeat(floor))
 
     for index in range(len(fitted.steps)):
-        _run_step(fitted, memory, read_step(fitted, index), frames_heard == 0)
-
-    gain_at, gain_floor = fitted.gain_at, fitted.gain_floor
-    for k in range(0, known, WIDTH):
-        store(gain, k, max(load(memory, gain_at + k), gain_floor))
-    # The model ends at 8 kHz. Speech above that comes and goes with the speech from 6 to 7.5 kHz.
-    if len(gain) > bins:
-        fill(gain[bins:], np.float32(mean(gain[bins * 12 // 16 : bins * 15 // 16])))
+        _run_step(fitted, memory, read_step(fitted, index), starting, scratch)

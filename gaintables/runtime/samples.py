@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import NativeValue, intrinsic, register_model, unbox
 from numpy.typing import NDArray
 
 from gaintables.runtime.internals.compiling import compiled, inlined, shared
 from gaintables.runtime.internals.lanes import Floats
-from gaintables.runtime.internals.structs import array_at
 
 Bytes = NDArray[np.uint8]
 
@@ -20,30 +17,6 @@ ENCODINGS: dict[np.dtype[Any], int] = {
 
 # Between these magnitudes a frame's power neither overflows float32 nor becomes denormal, which is slow.
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 1e-15, 1e12
-
-
-class _AnyArray(types.Type):
-    """A contiguous array of any type, in one or two dimensions, as its bytes: one compilation serves all."""
-
-
-ANY_ARRAY = _AnyArray("AnyArray")
-_BYTES = types.uint8[::1]
-register_model(_AnyArray)(lambda manager, _: manager.lookup(_BYTES))
-
-
-@unbox(_AnyArray)
-def _unbox(_: Any, array: Any, call: Any) -> Any:
-    context, builder = call.context, call.builder
-    found = context.make_array(types.uint8[:, ::1])(context, builder)
-    call.pyapi.numba_array_adaptor(array, builder.bitcast(found._getpointer(), call.pyapi.voidptr))
-    return NativeValue(
-        array_at(context, builder, _BYTES, found.data, [builder.mul(found.nitems, found.itemsize)])
-    )
-
-
-@intrinsic
-def bytes_of(_: Any, array: Any) -> Any:
-    return _BYTES(array), lambda context, builder, signature, arguments: arguments[0]
 
 
 @inlined

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import gaintables as gt
 from gaintables.methods import METHODS
 from gaintables.runtime.cells import Axis
+from gaintables.runtime.channel import HEADER_WORDS
 from gaintables.runtime.internals.compiling import on_compile
 from gaintables.table import Table
 from tests.signals import RATE, agreement_db, hiss, level_db, noisy_speech, speech, streamed
@@ -122,7 +123,7 @@ def test_scaling_the_input_scales_the_output(method, scale):
 def test_a_decaying_tail_leaves_no_denormal_in_the_state(method):
     stream = gt.Enhancer(RATE, method=method)
     for block in np.split(np.float32(hiss(8) * np.geomspace(1, 1e-44, 8 * RATE)), 40):
-        for values in stream.process(block), stream._stream.memory:
+        for values in stream.process(block), stream._loop.states[:, HEADER_WORDS:]:
             assert not ((values != 0) & (np.abs(values) < np.finfo(np.float32).tiny)).any()
 
 

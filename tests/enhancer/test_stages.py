@@ -8,10 +8,11 @@ from gaintables.methods import METHODS
 from tests.signals import RATE, agreement_db, hiss, noisy_speech
 
 
-@pytest.mark.parametrize("name", ["em-lsa", "beta-pc", "l-poe", "bg2"])
-def test_the_stages_in_order_are_the_frame_loop(name):
-    method = replace(METHODS[name], offset_time=None)
-    audio = np.concatenate([noisy_speech(0.7), np.zeros(2000, np.float32), hiss(0.3)])
+@pytest.mark.parametrize("method", ["em-lsa", "beta-pc", "l-poe", "bg2"])
+@pytest.mark.parametrize("offset", [0, 0.3])
+@pytest.mark.parametrize("gap", [300, 2000])
+def test_the_stages_in_order_are_the_frame_loop(method, offset, gap):
+    audio = np.insert(noisy_speech(1) + np.float32(offset), 11_200, np.zeros(gap))
     stages = gt.Stages(method, RATE)
     spectra = stages.analyse(audio)
     xi, gamma, noise = stages.estimate(spectra)

@@ -9,6 +9,7 @@ from typing import Any
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 # Without numba's runtime (_nrt) code cannot allocate, and spends nothing on reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -19,7 +20,7 @@ _SOURCES = hashlib.sha256(
 
 
 class _Cache(FunctionCache):
-    """numba's cache, which alone would miss edits to a callee's file and fail on a full disk."""
+    """`cache=True` does not serve: it misses edits to a callee's file, and fails on a full disk."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(signature, codegen), _SOURCES)
@@ -45,6 +46,16 @@ def shared(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """`shared`, for a function that must merge into its caller's loop."""
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def viewing(function: Callable[..., Any]) -> Any:
+    """`inlined`, for a function that returns a view of an array, which numba allows only in its caller."""
+    return njit(inline="always", **_OPTIONS)(function)
+
+
+def universal(function: Callable[..., Any]) -> Any:
+    """`inlined`, for a formula that Python also runs as it stands, on NumPy arrays."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def summing(function: Callable[..., Any]) -> Any:

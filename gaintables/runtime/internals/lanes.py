@@ -121,6 +121,7 @@ for _function, _name in (operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">
     _define(_function, _comparison(_name), types.boolean)
 _define(min, _choice("<"))
 _define(max, _choice(">"))
+_define(np.maximum, _choice(">"))  # for formulas that NumPy runs too
 
 
 @intrinsic

@@ -1,0 +1,40 @@
+"""The state of one channel: a row of float32 that holds no address, so a copy of it is a copy of the stream.
+
+    CHANNEL | the last frame's input | the overlap-add's sums | the estimator's state
+
+`Plan` gives the positions.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gaintables.runtime.internals.compiling import inlined
+from gaintables.runtime.internals.lanes import Floats
+
+HEADER_WORDS = 32
+Channel: TypeAlias = Any  # a record of CHANNEL
+
+_FIELDS = {
+    "bad_samples": np.int64,
+    "pending": np.int32,  # samples of the unfinished hop
+    "sounding": np.int32,  # samples since the last digital silence, up to a frame
+    "offset": np.float32,  # the DC offset's estimate
+    "offset_samples": np.float32,  # that it is the mean of
+    "frame_count": np.float32,  # frames learnt from; it stops at 2**24
+    "is_primed": np.int32,  # whether those began with a recording of the noise
+    "gain_floor": np.float32,
+    "speech_probability": np.float32,  # the mean over the last block that completed a frame
+    "block_frames": np.int32,  # completed so far in this block
+}
+CHANNEL = np.dtype({"names": [*_FIELDS], "formats": [*_FIELDS.values()], "itemsize": 4 * HEADER_WORDS}, True)
+
+
+@inlined
+def channel_of(state: Floats) -> Channel:
+    return state[:HEADER_WORDS].view(CHANNEL)[0]
+
+
+def channels_of(states: Floats) -> np.ndarray:
+    """The records of (channels, words) states, as a view."""
+    return states[:, :HEADER_WORDS].view(CHANNEL)[:, 0]

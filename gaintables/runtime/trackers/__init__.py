@@ -1,0 +1,1 @@
+"""Estimators of the noise's power spectral density (PSD)."""
