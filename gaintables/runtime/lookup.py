@@ -4,8 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core.errors import TypingError
+from numba import TypingError, types
 from numba.extending import overload, register_jitable
 from numpy.typing import ArrayLike
 
