@@ -1,10 +1,14 @@
 """The grid, and the packing of a table into the one array that the lookup kernel reads.
 
-`cells` is a header and then four float32 per cell, in rows of constant ξ, viewed as int32:
+`cells` is an int32 view of a header and float32 data, laid out so that one 16-byte load gives a whole cell.
 
-    gain        c0, c1, c2, c3      gain = c0 + c1·u + (c2 + c3·u)·v at fractions (u, v) of the cell
-    patched     NaN, start, p, q    the cell is a p × q grid of gain cells from position `start`
-    thresholds  a, b, c, d          lower = a + b·u, upper = c + d·u; one cell per row
+    grid        For each row of cells (one step of ξ), the gains at its lower and upper edge, in pairs
+                along γ. Neighbouring cells share a pair, which halves the cache lines that a loop touches.
+                A cell whose first word has its sign bit set is patched.
+    directory   Only if there are patches: for each pair of the grid, the position of that cell's patch.
+    patch       Its numbers of rows and columns, and then pairs as in the grid.
+
+A binary table has one cell for each row instead: the lower threshold, its rise, the upper one and its rise.
 """
 
 import math
@@ -18,7 +22,12 @@ Cells = NDArray[np.int32]
 
 MANTISSA_BITS = 23
 # Positions in the header. An axis is three words: its first and last float32, and the bits within a cell.
-XI_AXIS, GAMMA_AXIS, ROW_WORDS, IS_BINARY, FLOOR, LENGTH, HEADER_WORDS = 0, 3, 6, 7, 8, 9, 16
+XI_AXIS, GAMMA_AXIS = 0, 3
+# A cell is at ORIGIN + row·ROW_WORDS + 2·column, where row and column are the top bits of ξ and γ.
+ORIGIN, ROW_WORDS = 6, 7
+DIRECTORY = 8  # the entry for the cell at a position is at DIRECTORY + position / 2
+IS_BINARY, FLOOR, LENGTH, HEADER_WORDS = 9, 10, 11, 16
+PATCH_HEADER_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Axis:
         return np.ldexp(1 + step / (1 << self.bits), self.low + octave)
 
     def header(self) -> tuple[int, int, int]:
+        """The bits of the first and last float32 on the axis, and how many of them lie within a cell."""
         first, end = np.ldexp(np.float32(1), [self.low, self.high]).view(np.int32)
         return first, end - 1, MANTISSA_BITS - self.bits
 
@@ -66,19 +76,28 @@ def pack_gains(
     xi: Axis, gamma: Axis, gains: ArrayLike, patches: Iterable[tuple[ArrayLike, ArrayLike]] = ()
 ) -> Cells:
     """Pack the gains at the nodes, and patches: pairs of cell indices (n, 2) and gains (n, p + 1, q + 1)."""
-    fine = [(np.asarray(indices), np.asarray(nodes, np.float32)) for indices, nodes in patches]
-    start = HEADER_WORDS + 4 * xi.cells * gamma.cells
-    floats = aligned_zeros(start + sum(4 * nodes[:, 1:, 1:].size for _, nodes in fine))
-    coarse = floats[HEADER_WORDS:start].reshape(xi.cells, gamma.cells, 4)
-    expand(np.asarray(gains, np.float32), coarse)
-    for indices, nodes in fine:
-        count, p, q = nodes[:, 1:, 1:].shape
-        starts = start + 4 * p * q * np.arange(count + 1, dtype=np.int32)
-        expand(nodes, floats[start : starts[-1]])
-        coarse[*indices.T] = np.nan, 0, p, q
-        coarse.view(np.int32)[*indices.T, 1] = starts[:-1]
-        start = starts[-1]
-    return _finish(floats, xi, gamma, row_words=4 * gamma.cells)
+    grid = _pairs(gains)
+    directory = np.zeros(grid.shape[:2], np.int32)
+    packed_patches, start = [], HEADER_WORDS + grid.size + directory.size
+    for indices, nodes in patches:
+        pairs, (rows, columns) = _pairs(nodes), np.transpose(indices)
+        count, p, q = len(pairs), pairs.shape[1], pairs.shape[2] - 1
+        words = np.hstack([np.full((count, 2), (p, q), np.float32), pairs.reshape(count, -1)])
+        grid[rows, columns, 0] = np.copysign(grid[rows, columns, 0], -1)
+        directory[rows, columns] = start + words.shape[1] * np.arange(count)
+        packed_patches.append(words)
+        start += words.size
+    parts = [grid, directory.view(np.float32), *packed_patches] if packed_patches else [grid]
+    floats = aligned_zeros(HEADER_WORDS + sum(part.size for part in parts))
+    np.concatenate([part.ravel() for part in parts], out=floats[HEADER_WORDS:])
+    floats.view(np.int32)[DIRECTORY] = HEADER_WORDS // 2 + grid.size
+    return _finish(floats, xi, gamma, row_words=grid[0].size, column_words=2)
+
+
+def _pairs(nodes: ArrayLike) -> NDArray[np.float32]:
+    """Nodes (..., p + 1, q + 1) as (..., p, q + 1, 2), with every sign bit clear, even that of −0."""
+    gains = np.abs(np.asarray(nodes, np.float32))
+    return np.stack([gains[..., :-1, :], gains[..., 1:, :]], axis=-1)
 
 
 def pack_thresholds(xi: Axis, gamma: Axis, lower: ArrayLike, upper: ArrayLike, floor: float) -> Cells:
@@ -94,12 +113,15 @@ def pack_thresholds(xi: Axis, gamma: Axis, lower: ArrayLike, upper: ArrayLike, f
     )
     floats[FLOOR] = floor
     floats.view(np.int32)[IS_BINARY] = 1
-    return _finish(floats, xi, gamma, row_words=4)
+    return _finish(floats, xi, gamma, row_words=4, column_words=0)
 
 
-def _finish(floats: NDArray[np.float32], xi: Axis, gamma: Axis, row_words: int) -> Cells:
+def _finish(floats: NDArray[np.float32], xi: Axis, gamma: Axis, row_words: int, column_words: int) -> Cells:
     cells = floats.view(np.int32)
-    cells[:IS_BINARY] = *xi.header(), *gamma.header(), row_words
-    cells[LENGTH] = len(cells)
+    first_row, first_column = (int(first) >> shift for first, _, shift in (xi.header(), gamma.header()))
+    origin = HEADER_WORDS - first_row * row_words - first_column * column_words
+    cells[:ORIGIN] = *xi.header(), *gamma.header()
+    cells[ORIGIN] = np.int64(origin).astype(np.int32)  # it may wrap round, as the kernel's sum then does
+    cells[ROW_WORDS], cells[LENGTH] = row_words, len(cells)
     cells.flags.writeable = False
     return cells

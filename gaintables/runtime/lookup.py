@@ -9,7 +9,7 @@ from numba.extending import overload, register_jitable
 from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError
-from gaintables.runtime.cells import HEADER_WORDS, LENGTH, Cells
+from gaintables.runtime.cells import HEADER_WORDS, IS_BINARY, LENGTH, Cells
 from gaintables.runtime.internals.compiling import compiled, entry_point, inlined
 from gaintables.runtime.internals.lanes import WIDTH, Floats
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
@@ -51,7 +51,7 @@ def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats |
 
 @inlined
 def _fill_bins(cells: Cells, xi: Any, gamma: Any, out: Any, start: int = 0) -> bool:
-    header = read_header(cells)
+    header = read_header(cells, cells[IS_BINARY] != 0)
     valid = True
     for k in range(start, len(out)):
         valid &= (xi[k] >= 0) & (gamma[k] >= 0)
@@ -159,7 +159,7 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
 
     def one_bin(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> float:
         _check_whole(cells)
-        return gain_of_bin(cells, read_header(cells), xi, gamma)
+        return gain_of_bin(cells, read_header(cells, cells[IS_BINARY] != 0), xi, gamma)
 
     are_numbers = all(isinstance(snr, (types.Float, types.Integer)) for snr in (xi, gamma))
     if are_numbers and out in (None, types.none):

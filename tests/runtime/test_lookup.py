@@ -38,7 +38,7 @@ def compiled_bin(cells, xi, gamma):
     return gt.lookup(cells, xi, gamma)
 
 
-@pytest.mark.parametrize("count", [0, 1, 7, 8, 9, 257, 1000])
+@pytest.mark.parametrize("count", [0, 1, 15, 16, 17, 64, 80, 257, 1000])
 def test_it_is_bilinear_and_clamped_at_any_length(count):
     xi, gamma = snrs(count)
     expected = interpolated(xi, gamma)
@@ -60,6 +60,22 @@ def test_a_patch_replaces_only_its_cell():
     assert 50 < np.isfinite(inside).sum() < 450
     expected = np.where(np.isfinite(inside), inside, interpolated(xi, gamma))
     np.testing.assert_allclose(gt.lookup(cells, xi, gamma), expected, rtol=1e-5)
+
+
+def test_gains_of_zero_are_not_taken_for_patches_nor_patches_for_gains():
+    """A patch is marked by a sign bit, which −0 has too, and which a neighbour must not read."""
+    zeros = np.full_like(NODES, -0.0)
+    last = [XI.cells - 1, GAMMA.cells - 1]
+    cells = pack_gains(XI, GAMMA, zeros, [([[0, 0], last], np.ones((2, 2, 3)))])
+    np.testing.assert_array_equal(gt.lookup(cells, [0, 1, 0, np.inf], [0, 1, np.inf, np.inf]), [1, 0, 0, 1])
+
+
+def test_the_finest_and_farthest_grid_is_addressed_rightly():
+    """Its origin is far outside the range of an int32."""
+    xi, gamma = Axis(63, 64, 9), Axis(56, 64, 10)
+    nodes = np.random.default_rng(0).uniform(1, 2, (xi.cells + 1, gamma.cells + 1)).astype(np.float32)
+    gains = gt.lookup(pack_gains(xi, gamma, nodes), xi.nodes[:-1:37, None], gamma.nodes[:-1])
+    np.testing.assert_array_equal(gains, nodes[:-1:37, :-1])
 
 
 def test_thresholds_are_compared_not_interpolated():
