@@ -11,7 +11,7 @@ from gaintables.errors import GaintablesError
 from gaintables.estimators.cylinder import growth, log_scaled_moment
 from gaintables.estimators.expansion import Number
 
-MOST_PHASES = 2**16
+MAX_PHASES = 2**16
 AGREEMENT = 2e-11  # between the rules of n and 2n points; the finer one is then far better still
 
 
@@ -80,7 +80,7 @@ def _phase_means(xi: np.ndarray, gamma: np.ndarray, nu: float) -> tuple[np.ndarr
     unsettled, count = np.arange(xi.size), 2
     means = (total(unsettled, np.array([0.0, 1.0])) / 2 + total(unsettled, np.array([0.5]))) / count
     while unsettled.size:
-        if count == MOST_PHASES:
+        if count == MAX_PHASES:
             at = unsettled[0]
             raise GaintablesError(f"xi={xi[at]:g}, gamma={gamma[at]:g} is too extreme: use a narrower range")
         between = total(unsettled, (np.arange(count) + 0.5) / count) / count

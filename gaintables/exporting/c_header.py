@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from string import Template
+from typing import NamedTuple
 
 import numpy as np
 
 from gaintables.errors import GaintablesError
+from gaintables.exporting.spline import MIN_COEFFICIENTS, fit_spline
 from gaintables.runtime.cells import Axis, pack_thresholds
 from gaintables.runtime.lookup import look_up_checked
-from gaintables.table.accuracy import error_db, in_loop, midpoints, place, worst_errors, worst_miss
+from gaintables.table.accuracy import WorstError, midpoints, place, worst_errors, worst_miss
 from gaintables.table.base import span
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
@@ -35,26 +37,31 @@ $facts
 
 #include <stdint.h>
 
-$data
-
-typedef union { float value; int32_t bits; } ${name}_word;
-
-/* Nodes are evenly spaced in each octave, so a float's top bits are its cell and the rest its fraction. */
-static inline int32_t ${name}_locate(float snr, int32_t first, int32_t last, int shift, float *fraction)
-{
-    const int32_t steps = (int32_t)1 << shift;
-    ${name}_word word;
-    word.value = snr;
-    if (word.bits < first || word.bits > 0x7f800000) word.bits = first;
-    if (word.bits > last) word.bits = last;
-    *fraction = (float)(word.bits & (steps - 1)) * (1.0f / (float)steps);
-    return (word.bits - first) >> shift;
-}
-
 $lookup
 
 #endif
 """
+
+CLAMPING = """\
+typedef union { float value; int32_t bits; } ${name}_word;
+
+/* The bits of an SNR, held between those of an axis's ends. NaN and negative values give the first. */
+static inline int32_t ${name}_clamp(float snr, int32_t first, int32_t last)
+{
+    ${name}_word word;
+    word.value = snr;
+    if (word.bits < first || word.bits > 0x7f800000) return first;
+    return word.bits < last ? word.bits : last;
+}"""
+
+LOCATING = """\
+/* Nodes are evenly spaced in each octave, so a float's top bits are its cell and the rest its fraction. */
+static inline int32_t ${name}_locate(float snr, int32_t first, int32_t last, int shift, float *fraction)
+{
+    const int32_t steps = (int32_t)1 << shift, bits = ${name}_clamp(snr, first, last);
+    *fraction = (float)(bits & (steps - 1)) * (1.0f / (float)steps);
+    return (bits - first) >> shift;
+}"""
 
 BILINEAR = """\
 static inline float ${name}_gain(float xi, float gamma)
@@ -84,6 +91,48 @@ PATCHING = """\
     }
 """
 
+SPLINE = """\
+/* The first of the three quadratic B-splines that cover an SNR, and their weights. */
+static inline int32_t ${name}_weigh(
+    float snr, int32_t first, int32_t last, float per_octave, int32_t intervals, float *weight)
+{
+    const int32_t bits = ${name}_clamp(snr, first, last) - first;
+    const float f = (float)(bits & 0x7fffff) * (1.0f / 8388608.0f);
+    /* log2(1 + f) to 3e-6, a Chebyshev fit */
+    const float octaves = (float)(bits >> 23) + 2.4434387e-6f + f * (1.4424535f + f * (-0.71731278f
+        + f * (0.45450849f + f * (-0.27269756f + f * (0.11761308f - f * 0.024568535f)))));
+    const float position = octaves * per_octave;
+    const int32_t interval = (int32_t)position < intervals ? (int32_t)position : intervals - 1;
+    const float t = position - (float)interval;
+    weight[0] = 0.5f * (1.0f - t) * (1.0f - t);
+    weight[2] = 0.5f * t * t;
+    weight[1] = 1.0f - weight[0] - weight[2];
+    return interval;
+}
+
+/* 2 to the power x, for x above -127; the polynomial is a Chebyshev fit, to 2e-7. */
+static inline float ${name}_exp2(float x)
+{
+    const int32_t exponent = (int32_t)(x + 127.0f);
+    const float f = x - (float)(exponent - 127);
+    ${name}_word power;
+    power.bits = exponent << 23;
+    return power.value * (0.9999999f + f * (0.69315449f + f * (0.24014182f
+        + f * (0.055860337f + f * (0.0089495904f + f * 0.0018937541f)))));
+}
+
+/* The gain's logarithm is a spline over the logarithms of xi and gamma. */
+static inline float ${name}_gain(float xi, float gamma)
+{
+    float u[3], v[3], sum = 0.0f;
+    const int32_t row = ${name}_weigh(xi, $xi_axis, u);
+    const int32_t column = ${name}_weigh(gamma, $gamma_axis, v);
+    const uint16_t *code = ${name}_codes + row * $columns + column;
+    for (int i = 0; i < 3; i++, code += $columns)
+        sum += u[i] * (v[0] * (float)code[0] + v[1] * (float)code[1] + v[2] * (float)code[2]);
+    return ${name}_exp2($offset + $step * sum);
+}"""
+
 COMPARING = """\
 /* Each cell of xi holds two straight thresholds: {lower, its rise, upper, its rise}. */
 static inline float ${name}_gain(float xi, float gamma)
@@ -96,12 +145,19 @@ static inline float ${name}_gain(float xi, float gamma)
 }"""
 
 
+class CLookup(NamedTuple):
+    """A table as C."""
+
+    source: str  # the data, and `static inline float NAME_gain(float xi, float gamma)`; needs <stdint.h>
+    facts: list[str]  # lines for a comment, with the measured errors
+    data_bytes: int
+
+
 def c_header(table: Table | BinaryTable, stem: str, budget_bytes: float | None) -> str:
     """The header's text. Its identifiers start with `stem`, and its data fit `budget_bytes`."""
     name = re.sub(r"^(?![a-z])", "table_", re.sub(r"[^a-z0-9]+", "_", stem.lower())).rstrip("_")
-    budget = np.inf if budget_bytes is None else budget_bytes
-    arrays, lookup, facts = _gains(table, budget) if isinstance(table, Table) else _thresholds(table, budget)
-    facts += [f"Data: {sum(values.nbytes for values in arrays.values())} bytes."]
+    lookup = c_lookup(table, name, budget_bytes)
+    facts = [*lookup.facts, f"Data: {lookup.data_bytes} bytes."]
     facts += [
         f"{key.title()}: {table.notes[key]}"
         for key in ("parameters", "credit")
@@ -114,30 +170,61 @@ def c_header(table: Table | BinaryTable, stem: str, budget_bytes: float | None) 
         xi_span=span(table.xi_axis),
         gamma_span=span(table.gamma_axis),
         facts="\n".join(f" * {_as_comment(fact)}" for fact in facts),
-        data="\n\n".join(_array(f"{name}_{key}", values) for key, values in arrays.items()),
-        lookup=Template(lookup).substitute(name=name),
+        lookup=lookup.source,
     )
 
 
-Parts = tuple[dict[str, np.ndarray], str, list[str]]  # data, the lookup's code, and facts for the comment
+def c_lookup(table: Table | BinaryTable, name: str, budget_bytes: float | None) -> CLookup:
+    """The whole table if it fits `budget_bytes`, else a smaller form. Each identifier starts with `name`."""
+    budget = np.inf if budget_bytes is None else budget_bytes
+    if isinstance(table, BinaryTable):
+        arrays, functions, facts = _thresholds(table, budget)
+    elif _size(nodes := _node_arrays(table)) <= budget:
+        arrays, functions, facts = _whole(table, nodes)
+    else:
+        arrays, functions, facts = _spline(table, budget)
+    data = [_array(f"{name}_{key}", values) for key, values in arrays.items()]
+    code = [Template(function).substitute(name=name) for function in (CLAMPING, *functions)]
+    return CLookup("\n\n".join(data + code), facts, _size(arrays))
 
 
-def _gains(source: Table, budget: float) -> Parts:
-    table = (
-        source if sum(a.nbytes for a in _node_arrays(source).values()) <= budget else _thinned(source, budget)
-    )
-    arrays = _node_arrays(table)
+Parts = tuple[dict[str, np.ndarray], list[str], list[str]]  # data, functions, and facts for the comment
+
+
+def _whole(table: Table, arrays: dict[str, np.ndarray]) -> Parts:
     patching = Template(PATCHING).safe_substitute(count=len(arrays["patches"])) if table.patches else ""
     lookup = Template(Template(BILINEAR).safe_substitute(patching=patching)).safe_substitute(
         xi_axis=_words(table.xi_axis), gamma_axis=_words(table.gamma_axis), columns=table.gamma_axis.cells
     )
-    loop, anywhere = worst_errors(table, truth_of(source), *midpoints(table))
-    facts = [
-        f"Measured against {_yardstick(source)}, the worst error is",
+    errors = worst_errors(table, truth_of(table), (table.xi_axis, table.gamma_axis), midpoints(table))
+    return arrays, [LOCATING, lookup], _error_facts(table, *errors)
+
+
+def _spline(table: Table, budget: float) -> Parts:
+    if not budget >= 2 * MIN_COEFFICIENTS:
+        raise _over_budget(2 * MIN_COEFFICIENTS)
+    spline = fit_spline(truth_of(table), table.xi_axis, table.gamma_axis, budget / 2)
+    xi_axis, gamma_axis = (
+        "{:#x}, {:#x}, {}, {}".format(*axis.header()[:2], *_floats([count / (axis.high - axis.low)]), count)
+        for axis, count in zip((table.xi_axis, table.gamma_axis), spline.intervals, strict=True)
+    )
+    offset, step = _floats([spline.offset, spline.step])
+    lookup = Template(SPLINE).safe_substitute(
+        xi_axis=xi_axis, gamma_axis=gamma_axis, columns=spline.codes.shape[1], offset=offset, step=step
+    )
+    return {"codes": spline.codes}, [lookup], _error_facts(table, *spline.worst_errors(truth_of(table)))
+
+
+def _error_facts(table: Table, loop: WorstError, anywhere: WorstError) -> list[str]:
+    return [
+        f"Measured against {_yardstick(table)}, the worst error is",
         f"  {loop.db:.4f} dB where xi >= gamma/100, as in a decision-directed loop, and",
         f"  {anywhere.db:.4f} dB anywhere (at {place(anywhere.xi, anywhere.gamma)}).",
     ]
-    return arrays, lookup, facts
+
+
+def _size(arrays: dict[str, np.ndarray]) -> int:
+    return sum(values.nbytes for values in arrays.values())
 
 
 def _node_arrays(table: Table) -> dict[str, np.ndarray]:
@@ -149,24 +236,6 @@ def _node_arrays(table: Table) -> dict[str, np.ndarray]:
             start += gains.size
     return {"nodes": np.concatenate(nodes)} | (
         {"patches": np.array(sorted(patches), np.int32)} if patches else {}
-    )
-
-
-def _thinned(source: Table, budget: float) -> Table:
-    """Of the grids that keep every 2ᵏ-th node and fit, the one that errs least where a loop goes."""
-    candidates = []
-    for xi_bits, gamma_bits in np.ndindex(source.xi_axis.bits + 1, source.gamma_axis.bits + 1):
-        gains = source.gains[
-            :: 2 ** (source.xi_axis.bits - xi_bits), :: 2 ** (source.gamma_axis.bits - gamma_bits)
-        ]
-        if gains.nbytes <= budget:
-            axes = replace(source.xi_axis, bits=xi_bits), replace(source.gamma_axis, bits=gamma_bits)
-            candidates.append(Table(source.name, source.domain, *axes, gains))
-    if not candidates:
-        raise _over_budget(gains[:: 2**source.xi_axis.bits, :: 2**source.gamma_axis.bits].nbytes)
-    xi, gamma = source.xi_axis.nodes[:, None], source.gamma_axis.nodes
-    return min(
-        candidates, key=lambda table: (error_db(table(xi, gamma), source.gains) * in_loop(xi, gamma)).max()
     )
 
 
@@ -189,17 +258,15 @@ def _thresholds(table: BinaryTable, budget: float) -> Parts:
         f"The gain is 1 or {table.floor:g}. Feed a decision-directed xi with the continuous gain.",
         f"Measured against {_yardstick(table)}, decisions are right beyond {worst.db:.4f} dB of a boundary.",
     ]
-    return {"lines": np.stack([start, end - start], axis=-1)}, lookup, facts
+    return {"lines": np.stack([start, end - start], axis=-1)}, [LOCATING, lookup], facts
 
 
 def _yardstick(table: Table | BinaryTable) -> str:
     return "the exact gain" if estimator_of(table) else "the full table"
 
 
-def _over_budget(least: int) -> GaintablesError:
-    return GaintablesError(
-        f"the coarsest grid takes {least} bytes: raise the budget, or build a narrower range"
-    )
+def _over_budget(min_bytes: int) -> GaintablesError:
+    return GaintablesError(f"the table's smallest form takes {min_bytes} bytes: raise the budget")
 
 
 def _words(axis: Axis) -> str:
@@ -215,7 +282,7 @@ def _array(name: str, values: np.ndarray) -> str:
     kind, items = (
         ("float", _floats(values.flat))
         if values.dtype.kind == "f"
-        else ("int32_t", list(map(str, values.flat)))
+        else (f"{values.dtype}_t", list(map(str, values.flat)))
     )
     rows = ",\n".join(", ".join(items[start : start + 8]) for start in range(0, len(items), 8))
     return f"static const {kind} {name}[{values.size}] = {{\n{textwrap.indent(rows, '    ')}\n}};"

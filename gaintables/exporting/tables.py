@@ -10,7 +10,7 @@ import scipy.io
 from gaintables.errors import GaintablesError
 from gaintables.exporting.c_header import c_header
 from gaintables.storage.atomic import atomic_write
-from gaintables.table.base import MOST_CELLS, GainTable
+from gaintables.table.base import MAX_CELLS, GainTable
 from gaintables.table.binary import BinaryTable
 from gaintables.table.building import GAMMA_DB, XI_DB, checked_range
 from gaintables.table.continuous import Table
@@ -31,8 +31,8 @@ def export(
 ) -> None:
     """Write a table in the format that the extension of `path` names.
 
-    A C header takes the best grid that fits `budget_bytes`. The other formats hold the table's own nodes or
-    thresholds, or with `step_db` the gains on an even grid in dB over `xi_db` and `gamma_db`.
+    A C header's data fit `budget_bytes`. The other formats hold the table's own nodes or thresholds, or with
+    `step_db` the gains on an even grid in dB over `xi_db` and `gamma_db`.
     """
     table, path = as_table(table), Path(path)
     extension = path.suffix.lower()
@@ -80,8 +80,8 @@ def _grid(table: GainTable, step_db: float, xi_db: Any, gamma_db: Any) -> dict[s
         raise GaintablesError(f"the step must be a positive number of dB, not {step_db!r}")
     ranges = checked_range("xi_db", xi_db), checked_range("gamma_db", gamma_db)
     counts = [np.floor((high - low) / step_db + 1e-9) + 1 for low, high in ranges]
-    if max(counts) > MOST_CELLS or counts[0] * counts[1] > MOST_CELLS:
-        raise GaintablesError(f"a grid is limited to {MOST_CELLS:,} points: take a larger step")
+    if max(counts) > MAX_CELLS or counts[0] * counts[1] > MAX_CELLS:
+        raise GaintablesError(f"a grid is limited to {MAX_CELLS:,} points: take a larger step")
     rows, columns = (low + step_db * np.arange(count) for (low, _), count in zip(ranges, counts, strict=True))
     xi, gamma = 10 ** (rows / 10), 10 ** (columns / 10)
     gain = truth_of(table)(xi[:, None], gamma).astype(float)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaintables.runtime.cells import Axis
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
 
@@ -34,8 +35,8 @@ def place(xi: float, gamma: float) -> str:
     return f"xi = {10 * np.log10(xi):.2f} dB, gamma = {10 * np.log10(gamma):.2f} dB"
 
 
-def midpoints(table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """The centre and two edge midpoints of every cell and sub-cell, where bilinear error peaks."""
+def midpoints(table: Table) -> np.ndarray:
+    """Rows ξ and γ of each cell's and sub-cell's centre and two edge midpoints, where the error peaks."""
     xi, gamma = table.xi_axis.nodes, table.gamma_axis.nodes
     every_cell = np.argwhere(np.ones((len(xi) - 1, len(gamma) - 1)))
     points = []
@@ -49,26 +50,27 @@ def midpoints(table: Table) -> tuple[np.ndarray, np.ndarray]:
                 (gamma[columns] + np.diff(gamma)[columns] * v[between] / (2 * q - 2)).ravel(),
             ]
         )
-    all_xi, all_gamma = np.concatenate(points, axis=1)
-    return all_xi, all_gamma
+    return np.concatenate(points, axis=1)
 
 
 def worst_errors(
-    table: Table, truth: Gain, xi: np.ndarray, gamma: np.ndarray, climbers: int = MANY_CLIMBERS
+    gain: Gain, truth: Gain, axes: tuple[Axis, Axis], starts: np.ndarray, climbers: int = MANY_CLIMBERS
 ) -> tuple[WorstError, WorstError]:
-    """The worst error in the loop's region and anywhere, by climbing from the worst of the points given."""
-    axes = table.xi_axis, table.gamma_axis
+    """The worst error in the loop's region and anywhere, by climbing from the worst of `starts` (rows ξ, γ).
+
+    A climb stays within the axes, and begins with steps of a quarter of their cells.
+    """
     offsets = np.mgrid[-2:3, -2:3].reshape(2, 1, -1)
     low, high = np.exp2([[axis.low, axis.high] for axis in axes]).T.reshape(2, 2, 1, 1)
     quarter_cell = np.exp2([-2 - axis.bits for axis in axes]).reshape(2, 1, 1)
-    start = error_db(table(xi, gamma), truth(xi, gamma))
+    start_errors = error_db(gain(*starts), truth(*starts))
 
     def climb(counts: Callable[..., np.ndarray | bool]) -> WorstError:
-        points = np.array([xi, gamma])[:, np.argsort(start * counts(xi, gamma), kind="stable")[-climbers:]]
+        points = starts[:, np.argsort(start_errors * counts(*starts), kind="stable")[-climbers:]]
         for halvings in range(9):
             tried = np.clip(points[..., None] * np.exp2(offsets * quarter_cell / 2**halvings), low, high)
             tried = tried.astype(np.float32).astype(float)  # as the kernel sees them
-            errors = error_db(table(*tried), truth(*tried)) * counts(*tried)
+            errors = error_db(gain(*tried), truth(*tried)) * counts(*tried)
             points = tried[:, np.arange(len(errors)), errors.argmax(axis=1)]
         return WorstError(float(errors.max()), *points[:, errors.max(axis=1).argmax()].tolist())
 

@@ -16,9 +16,9 @@ from gaintables.storage.stored import Stored
 
 DOMAINS = ("dft", "dct")
 OCTAVE_DB = 10 * math.log10(2)
-MOST_OCTAVES = 64  # either side of 1: ±192 dB
-MOST_BITS = 10
-MOST_CELLS = 2**22  # 64 MiB once packed
+MAX_OCTAVES = 64  # either side of 1: ±192 dB
+MAX_BITS = 10
+MAX_CELLS = 2**22  # under 100 MB once packed
 
 
 class GainTable(Stored):
@@ -58,9 +58,9 @@ def check_domain(domain: object) -> None:
 
 
 def check_axis(axis: Axis) -> None:
-    if not (-MOST_OCTAVES <= axis.low < axis.high <= MOST_OCTAVES and 0 <= axis.bits <= MOST_BITS):
+    if not (-MAX_OCTAVES <= axis.low < axis.high <= MAX_OCTAVES and 0 <= axis.bits <= MAX_BITS):
         raise GaintablesError(
-            f"{axis} is past the limits: stay within 2**±{MOST_OCTAVES} and {2**MOST_BITS} nodes an octave"
+            f"{axis} is past the limits: stay within 2**±{MAX_OCTAVES} and {2**MAX_BITS} nodes an octave"
         )
 
 

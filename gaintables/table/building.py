@@ -14,14 +14,14 @@ from gaintables.errors import GaintablesError
 from gaintables.estimators.binary import BinaryEstimator
 from gaintables.estimators.catalogue import find
 from gaintables.runtime.cells import Axis
-from gaintables.table.base import MOST_OCTAVES, OCTAVE_DB, check_domain
+from gaintables.table.base import MAX_OCTAVES, OCTAVE_DB, check_domain
 from gaintables.table.formula import Formula
 from gaintables.table.tabulating import Tabulator
 from gaintables.table.tracing import trace
 
 XI_DB, GAMMA_DB = (-40.0, 40.0), (-40.0, 50.0)
 TOLERANCE_DB = (0.01, 0.1)
-LEAST_TOLERANCE_DB = 1e-4  # a hundred times float32's rounding
+MIN_TOLERANCE_DB = 1e-4  # a hundred times float32's rounding
 
 
 def build(
@@ -80,7 +80,7 @@ def _described(table: Any, estimator: Any) -> Any:
 
 
 def checked_range(name: str, range_db: Any) -> tuple[float, float]:
-    limit = math.floor(MOST_OCTAVES * OCTAVE_DB)
+    limit = math.floor(MAX_OCTAVES * OCTAVE_DB)
     low, high = _pair(range_db)
     if not -limit <= low < high <= limit:
         raise GaintablesError(f"{name} must be (low, high) within ±{limit} dB, not {range_db!r}")
@@ -94,9 +94,9 @@ def _axis(name: str, range_db: Any) -> Axis:
 
 def _tolerances(tolerance_db: Any) -> tuple[float, float]:
     in_loop, elsewhere = _pair(tolerance_db)
-    if not LEAST_TOLERANCE_DB <= in_loop <= elsewhere <= 6:
+    if not MIN_TOLERANCE_DB <= in_loop <= elsewhere <= 6:
         raise GaintablesError(
-            f"tolerance_db must be a number or a rising pair from {LEAST_TOLERANCE_DB:g} to 6 dB, "
+            f"tolerance_db must be a number or a rising pair from {MIN_TOLERANCE_DB:g} to 6 dB, "
             f"not {tolerance_db!r}"
         )
     return in_loop, elsewhere

@@ -11,9 +11,9 @@ from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, pack_gains
 from gaintables.storage.container import Array, Attributes, Contents
 from gaintables.storage.stored import frozen, split_header
-from gaintables.table.base import MOST_CELLS, GainTable, axis_through
+from gaintables.table.base import MAX_CELLS, GainTable, axis_through
 
-LARGEST_GAIN = 1e30  # sums of a few such gains still fit a float32
+MAX_GAIN = 1e30  # sums of a few such gains still fit a float32
 
 
 class Patches(NamedTuple):
@@ -38,8 +38,8 @@ class Table(GainTable):
     def __post_init__(self) -> None:
         self._check_header()
         shape = self.xi_axis.cells, self.gamma_axis.cells
-        if shape[0] * shape[1] + sum(fine[:, 1:, 1:].size for _, fine in self.patches) > MOST_CELLS:
-            raise GaintablesError(f"a table is limited to {MOST_CELLS:,} cells: use a coarser grid")
+        if shape[0] * shape[1] + sum(fine[:, 1:, 1:].size for _, fine in self.patches) > MAX_CELLS:
+            raise GaintablesError(f"a table is limited to {MAX_CELLS:,} cells: use a coarser grid")
         gains = _checked_gains(self.gains)
         if gains.shape != (shape[0] + 1, shape[1] + 1):
             raise GaintablesError(f"gains has the shape {gains.shape}: give one for each pair of nodes")
@@ -92,6 +92,6 @@ def _read_patches(contents: Contents, gamma: Axis) -> list[Patches]:
 
 def _checked_gains(values: np.ndarray) -> np.ndarray:
     gains = frozen(values, np.float32)
-    if not (gains.size and gains.min() >= 0 and gains.max() <= LARGEST_GAIN):
-        raise GaintablesError(f"a gain is NaN, negative or infinite: keep them from 0 to {LARGEST_GAIN:g}")
+    if not (gains.size and gains.min() >= 0 and gains.max() <= MAX_GAIN):
+        raise GaintablesError(f"a gain is NaN, negative or infinite: keep them from 0 to {MAX_GAIN:g}")
     return gains

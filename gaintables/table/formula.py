@@ -16,7 +16,7 @@ from gaintables.errors import GaintablesError, describe
 from gaintables.estimators.expansion import PRECISION_LOCK
 from gaintables.jobs import run_jobs
 from gaintables.table.accuracy import place
-from gaintables.table.continuous import LARGEST_GAIN
+from gaintables.table.continuous import MAX_GAIN
 
 JOB_POINTS = 1024
 RECHECKED_EVERY = 64
@@ -68,7 +68,7 @@ def _evaluate(pickled: bytes, digits: int, points: np.ndarray) -> list[float]:
                 f"the function fails at {place(point.real, point.imag)} ({cause}): "
                 "fix it there, or narrow the range"
             ) from error
-        if value.imag or not 0 <= value.real <= LARGEST_GAIN:
+        if value.imag or not 0 <= value.real <= MAX_GAIN:
             raise GaintablesError(
                 f"the function gives {mp.nstr(value)} at {place(point.real, point.imag)}: "
                 "a gain must be real, finite and not negative"

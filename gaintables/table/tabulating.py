@@ -19,14 +19,14 @@ from gaintables.table.accuracy import (
     place,
     worst_errors,
 )
-from gaintables.table.base import MOST_BITS, MOST_CELLS
+from gaintables.table.base import MAX_BITS, MAX_CELLS
 from gaintables.table.continuous import Patches, Table
 
 # A kink can hide half of its error from a cell's midpoints, and a quarter from its quarter points.
 SUSPECT_SHARE, KINKED_SHARE, SMOOTH_SHARE = 0.45, 0.75, 0.82  # of the tolerance
 PATCHED_SHARE = 0.01  # of cells; more would cost the kernel its well-predicted branch
 CACHED_CELLS = 2**18  # up to this size a finer grid is faster than patches where a loop goes
-MOST_SPLITS = 4096
+MAX_SPLITS = 4096
 BATCH_POINTS = 2**16
 
 
@@ -56,7 +56,7 @@ class Tabulator:
 
         table = Table(name, domain, xi, gamma, gains, patches)
         climbers = MANY_CLIMBERS if self.smooth else FEW_CLIMBERS
-        loop, anywhere = worst_errors(table, self.gain, worst_points[0], worst_points[1], climbers)
+        loop, anywhere = worst_errors(table, self.gain, (xi, gamma), worst_points, climbers)
         for error, tolerance in ((loop, self.loop_tolerance_db), (anywhere, self.tolerance_db)):
             if error.db > tolerance:
                 raise _too_rough(error.xi, error.gamma)
@@ -94,7 +94,7 @@ class Tabulator:
                 return axes[0], axes[1]
             along = int(typical[:2].argmax())
             axes[along] = replace(axes[along], bits=axes[along].bits + 1)
-            if axes[along].bits > MOST_BITS or axes[0].cells * axes[1].cells > MOST_CELLS:
+            if axes[along].bits > MAX_BITS or axes[0].cells * axes[1].cells > MAX_CELLS:
                 raise _too_large()
 
     def _survey(self, xi: Axis, gamma: Axis) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +137,7 @@ class Tabulator:
 
     def _refuse_steps(self, boxes: np.ndarray) -> None:
         """Follow the worst cells down to the finest patch, far quicker than failing to patch them."""
-        for _ in range(MOST_SPLITS.bit_length() - 1):
+        for _ in range(MAX_SPLITS.bit_length() - 1):
             _, errors, points = self._sample(boxes, 2, 2)
             half = (boxes[:, 1] - boxes[:, 0]) / 2
             corner = boxes[:, 0] + half * (_worst_points(errors, points) > boxes[:, 0] + half)
@@ -154,7 +154,7 @@ class Tabulator:
         while waiting:
             p, q = shape = min(waiting, key=lambda shape: (shape[0] * shape[1], shape))
             cells = np.concatenate(waiting.pop(shape))
-            if max(shape) > MOST_SPLITS:
+            if max(shape) > MAX_SPLITS:
                 raise _too_rough(*_boxes(xi, gamma, cells)[:, 0, 0])
             batch = max(BATCH_POINTS // (16 * p * q), 1)
             for start in tracked(
@@ -172,7 +172,7 @@ class Tabulator:
                     if (failed := indices[chosen & ~passes]).size:
                         waiting.setdefault(finer, []).append(failed)
                         size += len(failed) * p * q
-                if size > MOST_CELLS:
+                if size > MAX_CELLS:
                     raise _too_large()
         patches = [Patches(*map(np.concatenate, zip(*parts, strict=True))) for parts in done.values()]
         return patches, np.concatenate(worst_points, axis=1)
@@ -218,6 +218,6 @@ def _too_rough(xi: float, gamma: float) -> GaintablesError:
 
 def _too_large() -> GaintablesError:
     return GaintablesError(
-        f"the tolerance cannot be met within the limit of {MOST_CELLS:,} cells and {2**MOST_BITS} nodes "
+        f"the tolerance cannot be met within the limit of {MAX_CELLS:,} cells and {2**MAX_BITS} nodes "
         "an octave: raise it, or narrow the range"
     )

@@ -8,6 +8,8 @@ import pytest
 from scipy import io
 
 import gaintables as gt
+from gaintables.runtime.cells import Axis
+from gaintables.table import Table
 from gaintables.table.accuracy import is_clear
 from tests import references
 
@@ -67,14 +69,35 @@ def test_a_whole_tables_header_and_file_find_the_same_worst_error_on_the_ridge(t
     assert worst == pytest.approx(gt.load("l-lsa").notes["worst_error_db"], abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["em-lsa", "l-lsa"])
-def test_a_budget_is_kept_and_the_stated_errors_are_true(compiled, name):
-    gain, header = compiled(name, budget_bytes=16_000)
-    assert 8000 < 4 * stated(r"nodes\[(\d+)\]", header) == stated(r"Data: (\d+)", header) <= 16_000
-    xi, gamma = references.spread(200_000, ridge=2.0)
+@pytest.mark.parametrize(
+    ("name", "budget", "loop_error"), [("em-lsa", 16_000, 0.002), ("l-lsa", 16_000, 0.01), ("l-lsa", 999, 1)]
+)
+def test_a_budget_is_kept_and_the_stated_errors_are_true(compiled, name, budget, loop_error):
+    gain, header = compiled(name, budget_bytes=budget)
+    assert 0.9 * budget < 2 * stated(r"codes\[(\d+)\]", header) == stated(r"Data: (\d+)", header) <= budget
+    assert stated(r"(\S+) dB where", header) <= loop_error
+    border = np.geomspace(2.0**-14, 1000, 5000) * [[1], [99.99]]  # the loop's nearest approach to the ridge
+    xi, gamma = np.hstack([references.spread(200_000, ridge=2.0), border])
     errors = references.errors_db(gain(xi, gamma), gt.exact(name, xi, gamma))
     for found, pattern in (errors[xi >= gamma / 100], r"(\S+) dB where"), (errors, r"(\S+) dB anywhere"):
         assert 0.85 * stated(pattern, header) <= found.max() <= stated(pattern, header) + 1e-4
+
+
+def test_a_spline_reads_any_input_as_a_point_of_its_range(compiled):
+    gain, _ = compiled("em-lsa", budget_bytes=4000)
+    bits = np.random.default_rng(0).integers(2**32, size=(2, 20_000), dtype=np.uint32).view(np.float32)
+    assert references.errors_db(gain(*bits), gt.lookup(gt.load("em-lsa").cells, *bits)).max() < 0.02
+
+
+@pytest.mark.parametrize("budget", [18, 100])
+@pytest.mark.parametrize("octaves", [(1, 70), (70, 1)])
+def test_the_smallest_splines_hold_a_power_law_on_any_range(compiled, octaves, budget):
+    xi, gamma = (Axis(-40, count - 40, 6) for count in octaves)
+    table = Table("law", "dft", xi, gamma, np.sqrt(xi.nodes[:, None] / gamma.nodes))
+    gain, header = compiled(table, budget_bytes=budget)
+    assert stated(r"Data: (\d+)", header) <= budget
+    snrs = 2 ** np.random.default_rng(0).uniform(-40, np.subtract(octaves, 40), (1000, 2)).T
+    assert references.errors_db(gain(*snrs), np.sqrt(snrs[0] / snrs[1])).max() < 0.01
 
 
 @pytest.mark.parametrize("budget", [400, 2000])
@@ -137,7 +160,7 @@ def test_binary_tables_export_thresholds_or_a_grid_of_decisions(tmp_path):
     ("table", "name", "options", "message"),
     [
         ("n-lsa", "a.txt", {}, r"one of \.h"),
-        ("n-lsa", "a.h", {"budget_bytes": 100}, "takes 3712 bytes"),
+        ("n-lsa", "a.h", {"budget_bytes": 17}, "takes 18 bytes"),
         ("bg1", "a.h", {"budget_bytes": 100}, "takes 448 bytes"),
         ("n-lsa", "a.h", {"step_db": 1}, "only for"),
         ("n-lsa", "a.mat", {"budget_bytes": 9000}, "only for"),
