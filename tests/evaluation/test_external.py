@@ -11,13 +11,16 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import butter, lfilter
+from scipy.signal import resample as fourier_resample
 from typer.testing import CliRunner
 
 import gaintables as gt
 from gaintables.cli import app
+from gaintables.evaluation.catalogue import MEASURES
 from gaintables.evaluation.dnsmos import dnsmos
 from gaintables.evaluation.external import find_lag
 from gaintables.evaluation.measures import si_sdr
+from gaintables.evaluation.trials import Output
 from gaintables.files.corpora import resample
 from tests.signals import RATE, hiss
 
@@ -64,6 +67,7 @@ def test_a_folder_scores_as_the_system_that_made_it(evaluate, corpus):
     shutil.move(corpus / "theirs", corpus / "noisy/theirs")
     results = evaluate(["em-lsa", "noisy/theirs"])
     assert (results.problems, len(results.trials)) == ([], 3)
+    assert len(evaluate("noisy/theirs", clean=None, measures=lambda *_: 1).trials) == 3
     np.testing.assert_array_equal(results.scores[:, 2], results.scores[:, 1])
 
 
@@ -84,6 +88,8 @@ def test_missing_short_and_ambiguous_outputs_are_problems(evaluate, corpus):
     assert "no output" in found["a.wav"]
     assert "0.25 s shorter" in found["b.wav"]
     assert "c_x.wav and c_y.wav" in found["c.wav"]
+    write(corpus / "theirs/a.wav", np.pad(read(corpus / "noisy/a.wav"), (0, RATE)))
+    assert "1.00 s longer" in reasons(evaluate("theirs"))["a.wav"]
 
 
 def test_a_methods_name_means_the_method_unless_it_is_written_as_a_path(evaluate, corpus):
@@ -114,8 +120,9 @@ def test_any_lag_of_enhanced_speech_is_found(recording, lag, scale):
 
 
 def test_lag_is_found_above_empty_bands_and_not_made_up(recording):
-    noisy = resample(recording.noisy, RATE, 48000)
-    assert find_lag(delayed(noisy, 100), noisy) == 100
+    # Above 8 kHz there are only the clicks of the two cut ends, and those are not delayed.
+    noisy = fourier_resample(np.float64(recording.noisy), 6 * len(recording.noisy))
+    assert find_lag(noisy[:-100], noisy[100:]) == 100
     assert find_lag(recording.clean[::-1], recording.noisy) == 0
     assert find_lag(0 * noisy, noisy) == 0
 
@@ -174,6 +181,14 @@ def test_dnsmos_is_the_packages(recording):
     # What speechmos 0.0.1.1's own `dnsmos.run` gives: two windows of a signal that is repeated to 11 s.
     audio = np.resize(recording.noisy, 88000)
     assert dnsmos(audio, RATE) == pytest.approx((3.1454, 1.6362, 1.7294), abs=1e-3)
+    assert dnsmos(audio, RATE, max_windows=1) == dnsmos(np.resize(audio, 10 * RATE), RATE)
+
+
+@needs_dnsmos
+def test_each_rating_is_a_measure(recording):
+    audio = np.resize(recording.noisy, 10 * RATE)
+    scores = [MEASURES[f"dnsmos{end}"].score(recording, Output(audio)) for end in ("-sig", "-bak", "")]
+    assert tuple(scores) == dnsmos(audio, RATE)
 
 
 @pytest.mark.parametrize(("scale", "cause"), [(0, "silent"), (32768, "full scale"), (np.nan, "peak is nan")])

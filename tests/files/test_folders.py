@@ -195,6 +195,14 @@ def test_an_output_is_written_through_a_linked_folder_but_not_over_a_linked_file
     assert (tmp_path / "disk/er/b.flac").exists()
 
 
+def test_an_ignored_file_is_never_replaced(tmp_path, source):
+    gt.enhance_folder(source / "deep", source / "clean")
+    kept = (source / "clean/er/b.flac").read_bytes()
+    write(source / "in/clean/er/b.flac")
+    assert list(gt.enhance_folder(source, tmp_path, force=True).failed) == [source / "in/clean/er/b.flac"]
+    assert (source / "clean/er/b.flac").read_bytes() == kept
+
+
 def test_one_input_never_replaces_another(tmp_path, source):
     write(source / "in/a.wav", noisy(seed=9))
     report = gt.enhance_folder(source, tmp_path, force=True)
