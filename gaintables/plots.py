@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError, import_extra
 from gaintables.storage.atomic import atomic_write
+from gaintables.storage.opening import NameOrPath
 from gaintables.table import BinaryTable, Table
 from gaintables.table.accuracy import error_db, midpoints
 from gaintables.table.base import OCTAVE_DB
@@ -18,7 +19,12 @@ from gaintables.table.loading import as_table
 from gaintables.table.verifying import estimator_of, truth_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from gaintables.methods import MethodLike
+
+TableLike = Table | BinaryTable | NameOrPath  # a table, a shipped table's name, or a table file
 
 XI_LABEL, GAMMA_LABEL = "a priori SNR ξ (dB)", "a posteriori SNR γ (dB)"
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
@@ -31,8 +37,8 @@ SPECTROGRAM_RANGE_DB = 70
 SPECTROGRAM_COLUMNS = 1500
 
 
-def curves(*tables: Any, xi_db: Sequence[float] = (-15, -5, 5)) -> "Figure":
-    """Gain against γ: a line for each table, and a panel for each ξ."""
+def curves(*tables: TableLike, xi_db: Sequence[float] = (-15, -5, 5)) -> "Figure":
+    """Gain against γ: a line for each table, and a panel for each ξ in `xi_db`."""
     loaded = _loaded(tables)
     if not (np.abs(xi_db) <= 200).all():
         raise GaintablesError(f"xi_db must be numbers of dB within ±200, not {xi_db}")
@@ -47,7 +53,7 @@ def curves(*tables: Any, xi_db: Sequence[float] = (-15, -5, 5)) -> "Figure":
     return figure
 
 
-def surfaces(*tables: Any) -> "Figure":
+def surfaces(*tables: TableLike) -> "Figure":
     """Gain over ξ and γ, a panel for each table. A binary table shows where it passes and stops."""
     loaded = _loaded(tables)
     figure, panels = _panels([table.name for table in loaded], GAMMA_LABEL, XI_LABEL)
@@ -62,7 +68,7 @@ def surfaces(*tables: Any) -> "Figure":
     return figure
 
 
-def thresholds(*tables: Any) -> "Figure":
+def thresholds(*tables: TableLike) -> "Figure":
     """The thresholds of binary tables against ξ. Bins in the shaded region are attenuated."""
     loaded = _loaded(tables)
     figure, (panel,) = _panels(["bins in the shaded region are attenuated"], XI_LABEL, GAMMA_LABEL, width=6)
@@ -83,7 +89,7 @@ def thresholds(*tables: Any) -> "Figure":
     return figure
 
 
-def errors(*tables: Any) -> "Figure":
+def errors(*tables: TableLike) -> "Figure":
     """Each cell's worst error at its midpoints, against the exact gain."""
     loaded = _loaded(tables)
     figure, panels = _panels([table.name for table in loaded], GAMMA_LABEL, XI_LABEL)
@@ -97,7 +103,13 @@ def errors(*tables: Any) -> "Figure":
         cells = np.searchsorted(rows, xi, "right") - 1, np.searchsorted(columns, gamma, "right") - 1
         worst = np.full((len(rows) - 1, len(columns) - 1), 1e-9)
         np.maximum.at(worst, cells, error_db(table(xi, gamma), truth_of(table)(xi, gamma)))
-        shading = {"norm": "log", "vmin": 1e-4, "vmax": 0.1, "cmap": "cividis", "rasterized": True}
+        shading: dict[str, Any] = {
+            "norm": "log",
+            "vmin": 1e-4,
+            "vmax": 0.1,
+            "cmap": "cividis",
+            "rasterized": True,
+        }
         image = panel.pcolormesh(10 * np.log10(columns), 10 * np.log10(rows), worst, **shading)
         panel.axline((20, 0), slope=1, color="white", linewidth=0.8, linestyle="--")
         panel.axis(_extent(table))
@@ -105,8 +117,14 @@ def errors(*tables: Any) -> "Figure":
     return figure
 
 
-def spectrograms(audio: ArrayLike, rate: int, *methods: Any) -> "Figure":
-    """The first channel before and after each method, on one colour scale."""
+def spectrograms(audio: ArrayLike, rate: int, *methods: "MethodLike") -> "Figure":
+    """The first channel before and after each method, on one colour scale.
+
+    Args:
+        audio: Samples, as (samples,) or (samples, channels).
+        rate: The sample rate in Hz.
+        methods: Each gets a panel; with none, `default` does.
+    """
     from gaintables.enhancer import enhance
     from gaintables.enhancer.signals import as_audio
 
@@ -119,7 +137,7 @@ def spectrograms(audio: ArrayLike, rate: int, *methods: Any) -> "Figure":
     )
     levels = [_level_db(signal, rate) for signal in (noisy, *(enhance(noisy, rate, m) for m in methods))]
     for panel, level in zip(panels, levels, strict=True):
-        shading = {
+        shading: dict[str, Any] = {
             "vmin": -SPECTROGRAM_RANGE_DB,
             "vmax": 0,
             "cmap": "magma",
@@ -154,7 +172,7 @@ def new_figure(width: float, height: float) -> "Figure":
     return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
-def _loaded(tables: Sequence[Any]) -> list[Table | BinaryTable]:
+def _loaded(tables: Sequence[TableLike]) -> list[Table | BinaryTable]:
     if not tables:
         raise GaintablesError("there is nothing to draw: name a table")
     # A file goes by its own name, since it may hold a shipped estimator with other parameters.
@@ -166,13 +184,15 @@ def _loaded(tables: Sequence[Any]) -> list[Table | BinaryTable]:
     ]
 
 
-def _panels(titles: list[str], x_label: str, y_label: str, width: float = 3.3) -> tuple["Figure", list[Any]]:
+def _panels(
+    titles: list[str], x_label: str, y_label: str, width: float = 3.3
+) -> tuple["Figure", list["Axes"]]:
     if not 1 <= len(titles) <= MAX_PANELS:
         raise GaintablesError(f"a picture holds 1 to {MAX_PANELS} panels, not {len(titles)}")
     rows = -(-len(titles) // 4)
     columns = -(-len(titles) // rows)
     figure = new_figure(width * columns + 1, 3 * rows + 0.4)
-    panels: list[Any] = []
+    panels: list[Axes] = []
     for number, title in enumerate(titles):
         panel = figure.add_subplot(rows, columns, number + 1, sharey=panels[0] if panels else None)
         panel.set_title(title, fontsize=11, parse_math=False)  # a name's dollar signs are not TeX
@@ -191,8 +211,9 @@ def _style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
 
 
-def _extent(table: Table | BinaryTable) -> list[float]:
-    return [OCTAVE_DB * end for axis in (table.gamma_axis, table.xi_axis) for end in (axis.low, axis.high)]
+def _extent(table: Table | BinaryTable) -> tuple[float, float, float, float]:
+    x, y = table.gamma_axis, table.xi_axis
+    return OCTAVE_DB * x.low, OCTAVE_DB * x.high, OCTAVE_DB * y.low, OCTAVE_DB * y.high
 
 
 def _gain_db(table: Table | BinaryTable, xi_db: Any, gamma_db: np.ndarray) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import timeit
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gaintables.enhancer import enhance
 from gaintables.evaluation.measures import segmental_snr, si_sdr
+from gaintables.methods import MethodLike
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Measured:
     times_real_time: float
 
 
-def measure(clean: np.ndarray, noisy: np.ndarray, rate: int, method: Any) -> Measured:
+def measure(clean: np.ndarray, noisy: np.ndarray, rate: int, method: MethodLike) -> Measured:
     enhanced = enhance(noisy, rate, method)
     seconds = np.median(timeit.repeat(lambda: enhance(noisy, rate, method), number=1, repeat=15))
     scores = {

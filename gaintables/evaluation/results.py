@@ -90,10 +90,12 @@ class Results:
         return [self.systems[index] for index in systems], common, scores[common][:, systems]
 
     def means(self, measure: str) -> dict[str, float]:
+        """Each system's mean score, over the files that all of them have."""
         systems, _, scores = self.common_scores(measure)
         return dict(zip(systems, scores.mean(axis=0).tolist(), strict=True)) if len(scores) else {}
 
     def summary(self, measure: str) -> Summary:
+        """Each system's mean, improvement, interval and Tukey group, over the files that all of them have."""
         systems, _, scores = self.common_scores(measure)
         if len(scores) == 0:
             return Summary({}, 0, np.nan)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,14 +15,13 @@ from gaintables.errors import GaintablesError
 from gaintables.evaluation.external import OutputFolder, call
 from gaintables.evaluation.oracles import ORACLES, Oracle, ideal_binary_mask, is_dct
 from gaintables.evaluation.trials import Output, Recording, System
-from gaintables.files.corpora import PathLike, find_files
-from gaintables.methods import METHODS, Method, as_method
-from gaintables.model import Model
+from gaintables.files.corpora import find_files
+from gaintables.methods import METHODS, Method, MethodLike, as_method
 from gaintables.storage.opening import shipped_names
 from gaintables.table import BinaryTable, Table
 
-SystemLike = PathLike | Method | Table | BinaryTable | Model | Oracle | Callable[[np.ndarray, int], ArrayLike]
-Systems = SystemLike | Iterable[SystemLike] | Mapping[str, SystemLike]
+SystemLike: TypeAlias = "MethodLike | Oracle | Callable[[np.ndarray, int], ArrayLike]"
+Systems: TypeAlias = "SystemLike | Iterable[SystemLike] | Mapping[str, SystemLike]"
 
 NOISY = "noisy"
 IDEAL_MASK = "ibm"

@@ -185,7 +185,7 @@ def test_dnsmos_is_the_packages(recording):
 
 
 @needs_dnsmos
-def test_each_rating_is_a_measure(recording):
+def test_each_dnsmos_rating_is_a_measure(recording):
     audio = np.resize(recording.noisy, 10 * RATE)
     scores = [MEASURES[f"dnsmos{end}"].score(recording, Output(audio)) for end in ("-sig", "-bak", "")]
     assert tuple(scores) == dnsmos(audio, RATE)
