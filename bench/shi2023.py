@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from bench import corpus
 from bench.common import difference, experiment_parser, print_table, score
-from gaintables.evaluation import Results
+from gaintables.evaluation import Oracle, Results
 from gaintables.evaluation.catalogue import MEASURES
 from gaintables.methods import METHODS
 
@@ -22,11 +22,16 @@ NOISES = [
 ]
 LEAD_IN = 0.25  # seconds; the methods take their first noise estimate from the opening 0.1 s
 
+# The paper's floor is under the gain alone, so its changes of polarity and phase may remove more.
+AS_PRINTED = {name: replace(METHODS[name], strict_floor=False) for name in ("beta-pc", "n-poe", "l-poe")}
+
 # The authors gave the DFT methods a faster noise tracker than the DCT methods, and the polarity methods a
 # slower one. Each of these takes the constants of the second method, so that only the estimator differs.
 RETRACKED = {
     f"{name}, tracker of {other}": replace(
-        METHODS[name], noise_time=METHODS[other].noise_time, presence_time=METHODS[other].presence_time
+        AS_PRINTED.get(name, METHODS[name]),
+        noise_time=METHODS[other].noise_time,
+        presence_time=METHODS[other].presence_time,
     )
     for other, names in {
         "n-lsa": ["em-lsa", "sg-lsa", "beta-pc", "l-poe"],
@@ -82,7 +87,10 @@ def main() -> None:
     with_true_noise = [f"{name}+oracle-noise" for name in TABLE_2]
     results = score(
         options,
-        {name: name for name in TABLE_2 + with_true_noise} | RETRACKED,
+        {name: name for name in TABLE_2 + with_true_noise}
+        | AS_PRINTED
+        | {f"{name}+oracle-noise": Oracle(method, noise=True) for name, method in AS_PRINTED.items()}
+        | RETRACKED,
         options.speech or corpus.SCORING_SPEECH(options.audio),
         noise=options.noise or [options.audio / "noise16k" / f"{name}.flac" for name in NOISES],
         snrs=SNRS,

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gaintables.enhancer import Enhancer, enhance
+    from gaintables.enhancer import Enhancer, Pool, enhance
     from gaintables.enhancer.stages import Stages
     from gaintables.errors import GaintablesError
     from gaintables.estimators import exact
@@ -23,6 +23,7 @@ _HOMES = {
     "Enhancer": "enhancer",
     "GaintablesError": "errors",
     "Method": "methods",
+    "Pool": "enhancer",
     "Stages": "enhancer.stages",
     "build": "table.building",
     "enhance": "enhancer",
@@ -42,6 +43,7 @@ __all__ = [
     "Enhancer",
     "GaintablesError",
     "Method",
+    "Pool",
     "Stages",
     "build",
     "enhance",

@@ -71,6 +71,7 @@ class Method:
     max_attenuation_db: float = _Unset(20)
     polarity: bool = False
     phase_compensation: float = 0  # Λ over the noise's standard deviation
+    strict_floor: bool = True  # False lets those two remove more than `max_attenuation_db`, as in the papers
 
     def __post_init__(self) -> None:
         check_durations(self.frame, self.hop, self.synthesis)
@@ -130,14 +131,15 @@ METHODS: dict[str, Method] = {
 SHI_AS_RUN: dict[str, Method] = {
     name: replace(
         METHODS[name],
-        transform="dft" if name == "em-lsa" else "dct3",
+        transform="dft" if name in ("em-lsa", "beta-pc") else "dct3",
         padding=2,
         synthesis_window=False,
         offset_time=None,
         gamma_limit_db=30,
+        strict_floor=False,
         max_attenuation_db=math.inf if name == "n-lsa" else 20,
     )
-    for name in ("em-lsa", "n-lsa", "l-lsa", "n-poe", "l-poe")
+    for name in ("em-lsa", "beta-pc", "n-lsa", "l-lsa", "n-poe", "l-poe")
 }
 
 

@@ -16,7 +16,7 @@ from tests.signals import RATE, agreement_db, hiss, level_db, noisy_speech
 @pytest.mark.parametrize("name", SETTINGS)
 def test_it_agrees_with_a_plain_float64_enhancer(name):
     audio = noisy_speech(0.8)
-    ours = gt.enhance(audio, RATE, replace(METHODS[name], offset_time=None))
+    ours = gt.enhance(audio, RATE, replace(METHODS[name], offset_time=None, strict_floor=False))
     # A decision on its boundary may go either way.
     assert agreement_db(plain_enhance(audio, **SETTINGS[name]), ours) > (35 if METHODS[name].mask else 50)
 

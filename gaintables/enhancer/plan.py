@@ -43,10 +43,6 @@ def plan_for(method: Method, rate: float, linked: int = 1) -> Plan:
     return _plan(method, float(rate), linked)
 
 
-def gain_floor(max_attenuation_db: float) -> float:
-    return 10 ** (-max_attenuation_db / 20)
-
-
 @lru_cache(maxsize=32)
 def _plan(method: Method, rate: float, linked: int) -> Plan:
     table = loaded(method.table)
@@ -108,10 +104,11 @@ def _classic(method: Method, table: Table, stft: Stft) -> Classic:
         presence=presence,
         cells=table.cells,
         mask=table.cells[:0] if method.mask is None else _mask(method.mask),
-        min_gain=table.gains.min() if method.mask is None else 0,
+        min_gain=min(table.gains.min(), 1) if method.mask is None else 0,
         xi_alpha=smoothing_factor(method.xi_time, hop),
         xi_floor=10 ** (method.xi_floor_db / 10),
         gamma_limit=10 ** (method.gamma_limit_db / 10),
+        limits_phase=method.strict_floor and bool(method.polarity or method.phase_compensation),
         flips_polarity=method.polarity,
         phase_compensation=method.phase_compensation,
     )

@@ -1,5 +1,6 @@
 """What counts as audio in an array, and the errors for what does not."""
 
+from array import array as TypedArray
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from gaintables.enhancer.plan import MAX_CHANNELS
 from gaintables.errors import GaintablesError
-from gaintables.runtime.samples import ENCODINGS, LARGEST_SAMPLE
+from gaintables.runtime.samples import DTYPES, ENCODINGS, LARGEST_SAMPLE
 
 Audio = NDArray[Any]
 
 
-def as_audio(audio: ArrayLike, name: str = "audio") -> Audio:
-    """`audio` as an array of (samples,) or (samples, channels) of a supported type, uncopied if it is one."""
+def as_samples(audio: ArrayLike, name: str) -> Audio:
+    """`audio` as an array of a supported type, uncopied if it is one."""
     try:
         array = np.asarray(audio)
     except ValueError:
         raise GaintablesError(f"{name} must have the same number of channels in every row") from None
+    # NumPy reads any buffer of bytes as uint8, which turns 16-bit samples into full-scale noise.
+    part = audio[0] if isinstance(audio, list | tuple) and audio else audio
+    is_typed = hasattr(part, "__array__") or isinstance(part, list | tuple | TypedArray)
+    if isinstance(part, bytes) or (array.dtype == np.uint8 and not is_typed):
+        raise GaintablesError(
+            f"{name} is bytes, whose sample type is unknown: convert it with np.frombuffer, "
+            "or give it to `process_packet` with its encoding"
+        )
     if array.dtype.kind == "i" and not isinstance(audio, np.ndarray) and array.dtype.itemsize == 8:
         array = array.astype(np.float64)  # Python's integers have no full scale
     if array.dtype.newbyteorder("=") not in ENCODINGS:
@@ -25,6 +34,12 @@ def as_audio(audio: ArrayLike, name: str = "audio") -> Audio:
             f"{name} must be real samples of type {', '.join(map(str, ENCODINGS))}, not {array.dtype}: "
             "convert it with astype"
         )
+    return array
+
+
+def as_audio(audio: ArrayLike, name: str = "audio") -> Audio:
+    """`as_samples`, for (samples,) or (samples, channels)."""
+    array = as_samples(audio, name)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise GaintablesError(f"{name} must be (samples,) or (samples, channels), not {array.shape}")
     if channel_count(array) > MAX_CHANNELS:
@@ -45,7 +60,8 @@ def silence(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Audio:
 
 def packed(audio: Audio) -> Audio:
     """The same samples as the runtime reads them: contiguous, in the machine's byte order."""
-    return np.require(audio, audio.dtype.newbyteorder("="), ["C", "A"])
+    dtype = DTYPES[ENCODINGS[audio.dtype.newbyteorder("=")]]
+    return np.require(audio, dtype, ["C", "A"]).view(dtype)  # the runtime knows a dtype by its identity
 
 
 def first_bad_sample(audio: Audio) -> tuple[int, int] | None:

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gaintables.enhancer.plan import gain_floor, plan_for
-from gaintables.enhancer.priming import starting_states
+from gaintables.enhancer.plan import plan_for
 from gaintables.enhancer.signals import as_audio, packed, refuse_bad_samples
+from gaintables.enhancer.states import gain_floor
 from gaintables.errors import GaintablesError
 from gaintables.methods import MethodLike, as_method
 from gaintables.runtime import samples
+from gaintables.runtime.channel import channels_of
 from gaintables.runtime.classic import Classic, decision_directed
 from gaintables.runtime.estimator import TINY_POWER
 from gaintables.runtime.framing import add_frames, take_frames
@@ -94,8 +95,7 @@ class Stages:
             known = self._padded(np.broadcast_to(noise, spectra.shape) + TINY_POWER)
             untracked = FixedTracker(initial_state=np.zeros(width, np.float32))
             plan = Plan(self._stft, classic.with_tracker(untracked), linked=1)
-        loop = Loop(plan, starting_states(plan, 1, self._floor), len(spectra))
-        self._fill(loop.batch, spectra)
+        loop = self._loop_over(spectra, plan)
         kept_psd, spare_psd = (
             state[width : 2 * width] for state in (loop.states[0, plan.estimator_at :], loop.spare_state)
         )
@@ -119,17 +119,17 @@ class Stages:
         """The gain of the method's mask, if it has one, or of its table, held to `max_attenuation_db`."""
         classic = self._classic()
         cells = classic.mask if len(classic.mask) else classic.cells
-        return np.maximum(look_up_checked(cells, xi, gamma), self._floor)
+        return np.clip(look_up_checked(cells, xi, gamma), self._floor, np.inf if self._floor < 1 else 1)
 
     def apply(self, spectra: NDArray[Any], gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
         """The spectra times the gain, with the method's change of polarity or phase."""
         gain, gamma, noise = (self._padded(np.broadcast_to(a, spectra.shape)) for a in (gain, gamma, noise))
-        loop = Loop(self._plan, starting_states(self._plan, 1, self._floor), len(spectra))
-        self._fill(loop.batch, spectra)
+        loop, power = self._loop_over(spectra, self._plan), self._padded(np.abs(spectra) ** 2)
+        power[:, self.bins :] = 0
         # `Classic` finds γ and the noise PSD in the second row of its scratch space and of its state.
-        scratch, state = np.hstack([gamma, gamma]), np.hstack([noise, noise])
+        scratch, state = np.tile(gamma, 4), np.tile(noise, 2)
         for row, spectrum in enumerate(loop.batch.spectra):
-            loop.frame.gain[:] = gain[row]
+            loop.frame.gain[:], loop.frame.power[:] = gain[row], power[row]
             self._plan.estimator.apply(state[row], loop.frame, scratch[row], spectrum)
         return self._spectra_in(loop.batch)
 
@@ -142,7 +142,7 @@ class Stages:
         count = len(spectra) + -(-lag // self.hop)  # empty frames push the last sums out
         batch, hops = Batch(self._stft, count), np.empty((count, self.hop), np.float32)
         self._fill(batch, spectra)
-        batch.tags["offset_gain"] = max(self._floor, self._plan.estimator.min_gain)
+        batch.tags["first_gain"] = batch.tags["last_gain"] = max(self._floor, self._plan.estimator.min_gain)
         transform(self._stft, batch, len(spectra), False)
         add_frames(self._plan, self._plan.initial_state.copy(), batch, hops)
         return hops.ravel()[lag:][:length]
@@ -154,6 +154,12 @@ class Stages:
             )
         return self._plan.estimator
 
+    def _loop_over(self, spectra: NDArray[Any], plan: Plan) -> Loop:
+        loop = Loop(plan, plan.initial_state[None].copy(), rows=len(spectra))
+        loop.frame.gain_floor = channels_of(loop.states)["gain_floor"] = self._floor
+        self._fill(loop.batch, spectra)
+        return loop
+
     def _spectra_in(self, batch: Batch) -> Spectra:
         values = batch.complex_spectra if self._stft.transform == DFT else batch.spectra
         spectra = values[:, : self.bins].view(Spectra)
@@ -164,7 +170,7 @@ class Stages:
         count, tags = len(self._checked(spectra)), getattr(spectra, "tags", None)
         self._spectra_in(batch)[:count] = spectra
         if tags is None:
-            batch.tags["sounding"][:count] = np.any(spectra, axis=1) * len(self._stft.analysis_window)
+            batch.tags["coverage"][:count] = np.any(spectra, axis=1)
         else:
             batch.tags[:count] = tags
 

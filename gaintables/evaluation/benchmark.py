@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gaintables import demo
-from gaintables.enhancer.plan import gain_floor
 from gaintables.enhancer.stages import Stages
+from gaintables.enhancer.states import gain_floor
 from gaintables.errors import GaintablesError
 from gaintables.table import BinaryTable, Table
 from gaintables.table.accuracy import Gain, error_db, in_loop, midpoints

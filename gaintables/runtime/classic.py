@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gaintables.runtime.arrays import mean
+from gaintables.runtime.arrays import copy, mean
 from gaintables.runtime.estimator import Estimator, Frame, apply_gain
 from gaintables.runtime.internals.compiling import compiled, universal
 from gaintables.runtime.internals.lanes import WIDTH, largest, load, padded, repeat, store
 from gaintables.runtime.internals.structs import Constants, Vector
 from gaintables.runtime.kernel import gains_of_vectors
-from gaintables.runtime.phase import compensate_phase, flip_polarity
+from gaintables.runtime.phase import compensate_phase, flip_polarity, limit_change
 from gaintables.runtime.trackers.spp import Presence, spp_at
 from gaintables.runtime.trackers.tracker import Tracker, track_noise
 
@@ -22,7 +22,7 @@ def decision_directed(speech_snr: Any, gamma: Any, alpha: float, xi_floor: float
 
 
 class Classic(Estimator):
-    """Its state is |X̂|²/σ² and then the tracker's. Its scratch space is ξ, γ and then the tracker's."""
+    """Its state is |X̂|²/σ² and then the tracker's. Its scratch space starts with ξ and γ."""
 
     bins: int
     tracker: Tracker
@@ -34,11 +34,12 @@ class Classic(Estimator):
     gamma_limit: float
     flips_polarity: bool
     phase_compensation: float
+    limits_phase: bool  # so that those two remove no more than the gain floor allows
 
     def __init__(self, width: int, tracker: Tracker, **settings: object) -> None:
         super().__init__(
             initial_state=np.concatenate([np.ones(width, np.float32), tracker.initial_state]),
-            scratch_size=2 * width + tracker.scratch_size,
+            scratch_size=2 * width + max(tracker.scratch_size, 2 * width),
             tracker=tracker,
             **settings,
         )
@@ -72,8 +73,14 @@ class Classic(Estimator):
     @compiled
     def apply(self, state: Vector, frame: Frame, scratch: Vector, spectrum: Vector) -> None:
         gain, width = frame.gain, len(frame.gain)
+        gamma, noise_psd, original = scratch[width:], state[width : width + self.bins], scratch[2 * width :]
+        is_limited = self.limits_phase and frame.gain_floor > 0
+        if is_limited:
+            copy(spectrum, original)
         if self.flips_polarity:
-            flip_polarity(gain, scratch[width:], spectrum)
+            flip_polarity(gain, gamma, spectrum)
         if self.phase_compensation:
-            compensate_phase(state[width : width + self.bins], self.phase_compensation, spectrum)
+            compensate_phase(noise_psd, self.phase_compensation, spectrum)
+        if is_limited:
+            limit_change(original, frame, spectrum)
         apply_gain(gain, spectrum)

@@ -9,6 +9,7 @@ from gaintables.runtime.channel import HEADER_WORDS, Channel, channel_of
 from gaintables.runtime.internals.compiling import compiled, inlined, shared, viewing
 from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.plan import Plan
+from gaintables.runtime.silence import frame_coverage, note_hop
 from gaintables.runtime.stft import Batch
 
 _ZERO = np.float32(0)
@@ -32,9 +33,11 @@ def take_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
     """Window the frame that the newest hop completes into a row of the batch, and make room for the next."""
     stft, channel, tag = plan.stft, channel_of(state), batch.tags[row]
     window, windowed = stft.analysis_window, batch.frames[row]
-    sounds = _remove_offset(plan, channel, newest_hop(plan, state), tag)
-    tag.sounding = channel.sounding = min(channel.sounding + stft.hop, len(window)) if sounds else 0
-    samples = state[HEADER_WORDS : HEADER_WORDS + len(window)]
+    samples, hop = state[HEADER_WORDS : HEADER_WORDS + len(window)], newest_hop(plan, state)
+    tag.is_silent = note_hop(channel, hop, len(window))
+    if plan.offset_span:
+        _remove_offset(plan, channel, hop, tag)
+    tag.coverage = frame_coverage(channel, samples, window, stft.hop)
     for i in range(len(window)):
         windowed[i] = samples[i] * window[i]
     fill(windowed[len(window) : stft.size], _ZERO)
@@ -48,35 +51,39 @@ def add_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
     samples = batch.frames[row, len(plan.stft.analysis_window) - len(window) :]
     sums = state[plan.sums_at : plan.sums_at + len(window)]
     shift_down(sums, hop)
-    newest = sums[len(window) - hop :]
-    fill(newest, _ZERO)
-    fill(newest[tag.offset_start : tag.offset_end], tag.offset * tag.offset_gain)
+    fill(sums[len(window) - hop :], _ZERO)
+    span = sums[len(window) - hop :][tag.offset_start : tag.offset_end]
+    slope = (tag.last_gain - tag.first_gain) / np.float32(hop)
+    offset, gain = tag.offset, tag.first_gain + slope * np.float32(tag.offset_start)
+    for i in range(len(span)):
+        span[i] = offset * (gain + slope * np.float32(np.int32(i)))
     for i in range(len(window)):
         sums[i] += samples[i] * window[i]
 
 
 @inlined
-def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> bool:
-    """Move a hop's DC offset past the transform, where it would leak into every bin. False for silence."""
+def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> None:
+    """Move a hop's DC offset past the transform, where it would leak into every bin."""
     start, end = 0, len(hop)
-    # Digital silence has no offset, and must stay silent.
+    # Zeros have no offset, and must stay zero.
     while end > start and hop[end - 1] == 0:
         end -= 1
     while start < end and hop[start] == 0:
         start += 1
-    if start < end and plan.offset_span:
-        samples = hop[start:end]
+    samples, offset = hop[start:end], channel.offset
+    if not tag.is_silent:
         heard = min(channel.offset_samples, plan.offset_span) + len(samples)
-        level, offset = np.float32(mean(samples)), channel.offset
+        level = np.float32(mean(samples))
         offset += (level - offset) * np.float32(len(samples) / heard)
         # An offset far beyond every sample is left over from a click or from a louder take.
         if abs(offset) > 4 * abs(level) and _all_within(samples, abs(offset) / 4):
             offset = level
         channel.offset, channel.offset_samples = offset, heard
-        for i in range(len(samples)):
-            samples[i] -= offset
-    tag.offset, tag.offset_start, tag.offset_end = channel.offset, start, end
-    return start < end
+    elif channel.constant_run >= len(plan.stft.analysis_window) or not channel.offset_samples:
+        offset = channel.last_sample  # too long for a clipped peak, so it is all offset
+    for i in range(len(samples)):
+        samples[i] -= offset
+    tag.offset, tag.offset_start, tag.offset_end = offset, start, end
 
 
 @inlined

@@ -16,6 +16,8 @@ class Plan(Struct, frozen=True):
     stft: Stft
     estimator: Estimator
     latency: int
+    hop_seconds: float
+    needs_noise: bool  # a recording of it, before the audio
     linked: int  # channels that share each gain
     offset_span: float  # that the DC offset is averaged over; 0 leaves the offset in the frames
 
@@ -32,6 +34,7 @@ class Plan(Struct, frozen=True):
             stft=stft,
             estimator=estimator,
             latency=len(stft.synthesis_window) - 1,
+            hop_seconds=stft.hop / stft.rate,
             initial_state=state,
             sums_at=sums_at,
             estimator_at=estimator_at,

@@ -11,9 +11,9 @@ from gaintables.runtime.internals.lanes import Floats
 Bytes = NDArray[np.uint8]
 
 FLOAT32, INT16, FLOAT64, INT32, UINT8 = range(5)
-ENCODINGS: dict[np.dtype[Any], int] = {
-    np.dtype(name): code for code, name in enumerate(["float32", "int16", "float64", "int32", "uint8"])
-}
+DTYPES: tuple[np.dtype[Any], ...] = tuple(map(np.dtype, ["float32", "int16", "float64", "int32", "uint8"]))
+ENCODINGS = {dtype: encoding for encoding, dtype in enumerate(DTYPES)}
+SAMPLE_BYTES = tuple(dtype.itemsize for dtype in DTYPES)
 
 # Between these magnitudes a frame's power neither overflows float32 nor becomes denormal, which is slow.
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 1e-15, 1e12

@@ -25,12 +25,14 @@ TAG = np.dtype(
         ("position", np.int64),  # in the caller's array, of the first sample that the frame finishes
         ("length", np.int32),  # of the finished samples that the call has room for
         ("slot", np.int32),  # the channel's
-        ("sounding", np.int32),  # the channel's, as the frame ended
-        # The DC offset that was taken from a span of the newest hop, and the gain that it gets.
+        ("is_silent", np.int32),  # its newest hop
+        ("coverage", np.float32),  # see `silence.frame_coverage`
+        # The DC offset that was taken from a span of the newest hop, and its gain at the hop's two ends.
         ("offset", np.float32),
         ("offset_start", np.int32),
         ("offset_end", np.int32),
-        ("offset_gain", np.float32),
+        ("first_gain", np.float32),
+        ("last_gain", np.float32),
     ],
     align=True,
 )

@@ -1,8 +1,11 @@
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from gaintables.runtime.internals.compiling import compiled, on_compile
 
@@ -42,3 +45,51 @@ def test_on_compile_reports_once():
     with on_compile(lambda: calls.append(1)):
         assert first(np.ones(1)) == first(np.ones(1, np.float32)) == 1
     assert calls == [1]
+
+
+@pytest.fixture
+def module(tmp_path):
+    """Imports a function that returns a number afresh, as a new process would."""
+
+    def fresh(number=None):
+        if number is not None:
+            (tmp_path / "source.py").write_text(f"def answer():\n    return {number}\n")
+        return compiled(runpy.run_path(str(tmp_path / "source.py"), run_name=__name__)["answer"])
+
+    return fresh
+
+
+def was_cached(function):
+    return bool(function.stats.cache_hits)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-99], lambda data: data[:999] + bytes(99) + data[1098:]]
+)
+def test_a_damaged_cache_file_is_a_miss_and_is_replaced(module, damage):
+    first = module(1)
+    assert first() == 1
+    [file] = Path(first.stats.cache_path).glob("*.nb*")
+    file.write_bytes(damage(file.read_bytes()))
+    for expected in False, True:
+        assert (again := module())() == 1
+        assert was_cached(again) == expected
+
+
+def test_a_failed_save_does_not_revive_old_code(module, monkeypatch):
+    def refuse(*_):
+        raise OSError("the disk is full")
+
+    assert module(1)() == 1
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    assert module(22)() == module()() == 22
+
+
+@pytest.mark.parametrize(
+    "changed", ["rocket_fft.__version__", "gaintables.runtime.internals.compiling._SOURCES"]
+)
+def test_a_change_to_what_the_code_calls_is_a_miss(module, monkeypatch, changed):
+    assert module(1)() == 1
+    monkeypatch.setattr(changed, "other")
+    assert (again := module())() == 1
+    assert not was_cached(again)

@@ -1,13 +1,17 @@
 """How the runtime is compiled and cached."""
 
 import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
+import numba
+import numpy as np
 from numba import njit
-from numba.core import event
+from numba.core import event, serialize
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
@@ -19,14 +23,48 @@ _SOURCES = hashlib.sha256(
 ).digest()
 
 
-class _Cache(FunctionCache):
-    """`cache=True` does not serve: it misses edits to a callee's file, and fails on a full disk."""
+class _CacheFiles:
+    """One file for each signature and CPU, which holds its own key and checksum.
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _SOURCES)
+    numba's index of numbered files can come to point at old machine code when a save fails halfway.
+    """
+
+    def __init__(self, stem: Path, stamp: Any) -> None:
+        self._stem, self._stamp = stem, stamp
+
+    def load(self, key: Any) -> Any:
+        contents = self._path(key).read_bytes()
+        seal, payload = contents[:32], contents[32:]
+        return pickle.loads(payload) if seal == self._seal(key, payload) else None
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = serialize.dumps(data)
+        self._path(key).write_bytes(self._seal(key, payload) + payload)  # a torn write fails the checksum
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:12]}.nbc")
+
+    def _seal(self, key: Any, payload: bytes) -> bytes:
+        import rocket_fft
+
+        versions = [library.__version__ for library in (numba, llvmlite, np, rocket_fft)]
+        return hashlib.sha256(repr((key, self._stamp, _SOURCES, versions)).encode() + payload).digest()
+
+
+class _Cache(FunctionCache):
+    """Any fault is a miss. `cache=True` fails on a bad file or a full disk, and misses a callee's edits."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stem = Path(self.cache_path, self._impl.filename_base)
+        self._cache_file = _CacheFiles(stem, self._impl.locator.get_source_stamp())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):
+            return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):
+        with suppress(Exception):
             super().save_overload(signature, result)
 
 

@@ -22,6 +22,7 @@ Vector = Annotated[NDArray[np.float32], types.float32[::1]]
 Matrix = Annotated[NDArray[np.float32], types.float32[:, ::1]]
 ComplexMatrix = Annotated[NDArray[np.complex64], types.complex64[:, ::1]]
 Integers = Annotated[NDArray[np.int32], types.int32[::1]]
+Addresses = Annotated[NDArray[np.int64], types.int64[::1]]
 IntegerMatrix = Annotated[NDArray[np.int32], types.int32[:, ::1]]
 Constants = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
 
@@ -60,12 +61,13 @@ class Struct:
     _word_count: ClassVar[int] = 0
     _is_frozen: ClassVar[bool] = False
     _numba_type_: ClassVar[Any]
+    address: int  # an `entry_point` takes it in place of the struct, which saves looking it up
 
     def __init_subclass__(cls, frozen: bool = False) -> None:
         cls._fields, cls._methods, cls._numba_type_ = dict(cls._fields), dict(cls._methods), _StructType(cls)
         cls._is_frozen |= frozen
         for name, hint in get_type_hints(cls, include_extras=True).items():
-            if name not in cls._fields and not name.startswith("_"):
+            if name not in cls._fields and name not in Struct.__annotations__:
                 kind = _numba_type(hint)
                 ndim = getattr(kind, "ndim", 0)
                 layout = ndim and (as_dtype(kind.dtype), ndim, True)
@@ -81,7 +83,7 @@ class Struct:
         """Fields that are left out are zero or empty."""
         words = np.zeros(self._word_count, np.int64)
         numbers = {int: words, bool: words, float: words.view(np.float32)[::2]}
-        vars(self).update(_words=words, _numbers=numbers, _address=words.ctypes.data)
+        vars(self).update(_words=words, _numbers=numbers, address=words.ctypes.data)
         for name, value in values.items():
             self._set(name, value)
         for name, method in self._methods.items():
@@ -102,7 +104,7 @@ class Struct:
             self._numbers[hint][word] = value
             return
         elif isinstance(value, hint):
-            self._words[word] = value._address
+            self._words[word] = value.address
         else:
             raise TypeError(f"{name} must be {kind}")
         vars(self)[name] = value  # keeps the memory alive
@@ -173,10 +175,17 @@ def _caller(word: int) -> str:
 
 @unbox(_StructType)
 def _unbox(_: Any, struct: Any, call: Any) -> Any:
-    address = call.pyapi.object_getattr_string(struct, "_address")
-    pointer = call.pyapi.long_as_voidptr(address)
-    call.pyapi.decref(address)
-    return NativeValue(call.builder.bitcast(pointer, _WORD.as_pointer()))
+    builder, python = call.builder, call.pyapi
+    is_address = builder.icmp_unsigned("==", python.get_type(struct), python.get_c_object("PyLong_Type"))
+    pointer = cgutils.alloca_once(builder, python.voidptr)
+    with builder.if_else(is_address) as (given, looked_up):
+        with given:
+            builder.store(python.long_as_voidptr(struct), pointer)
+        with looked_up:
+            address = python.object_getattr_string(struct, "address")
+            builder.store(python.long_as_voidptr(address), pointer)
+            python.decref(address)
+    return NativeValue(builder.bitcast(builder.load(pointer), _WORD.as_pointer()))
 
 
 def _word(builder: Any, struct: Any, index: int, content: Any) -> Any:
