@@ -44,7 +44,8 @@ def demo(
     """Enhance a built-in clip, and measure the result."""
     from gaintables.demo import SNR_DB, clip
     from gaintables.evaluation.demo import measure
-    from gaintables.files.pcm import encode, wav_header
+    from gaintables.files.pcm import encode
+    from gaintables.files.wav import Header
     from gaintables.storage.atomic import atomic_write
 
     clean, noisy, rate = clip()
@@ -56,7 +57,7 @@ def demo(
     say(f"  {'Speed':<14}{measured.times_real_time:,.0f} times real time, on one core")
 
     folder.mkdir(parents=True, exist_ok=True)
-    header = wav_header(rate, 1, "PCM_16", len(noisy), can_grow=False)
+    header = Header(rate, 1, "PCM_16").pack(len(noisy))
     contents = [header + encode(audio, "PCM_16") for audio in (noisy, measured.enhanced)]
     # The first pair of names that are free, or hold these very bytes from an earlier run.
     for number in count(1):
@@ -87,8 +88,20 @@ def enhance(
     ],
     method: MethodName = "default",
     max_attenuation_db: MaxAttenuation = None,
-    noise: Noise = None,
+    noise: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|START:END",
+            help="The noise alone, to start from: a recording, or seconds of the input, such as 0:1.5.",
+        ),
+    ] = None,
     link_channels: LinkChannels = False,
+    track: Annotated[
+        int | None, Option(metavar="N", help="Which of several sound tracks to enhance, from 1.")
+    ] = None,
+    bit_rate_kbps: Annotated[
+        float | None, Option(metavar="KBPS", help="Of a lossy output.  [default: about the input's]")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace outputs that exist.")] = False,
     raw: Annotated[
         str | None,
@@ -114,6 +127,8 @@ def enhance(
         "max_attenuation_db": max_attenuation_db,
         "noise": noise,
         "link_channels": link_channels,
+        "track": track,
+        "bit_rate_kbps": bit_rate_kbps,
         "force": force,
         "progress": True,
     }

@@ -12,7 +12,7 @@ from gaintables.enhancer.signals import refuse_bad_samples
 from gaintables.errors import GaintablesError
 from gaintables.files.finding import find_audio
 from gaintables.files.formats import as_float
-from gaintables.files.reading import open_source, shortfall
+from gaintables.files.reading import open_source
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]  # a folder, a file, or several of either
@@ -53,8 +53,8 @@ def read_mono(path: Path) -> tuple[np.ndarray, int]:
             raise GaintablesError(f"{path.name} is at {source.rate} Hz, which is no audio rate; resample it")
         blocks = [as_float(block).mean(axis=1) for block in source.blocks]
     audio = np.concatenate([np.empty(0, np.float32), *blocks])
-    if shortfall(source, len(audio)) or len(audio) == 0:
-        raise GaintablesError(f"{path.name} is cut off or empty; repair it or leave it out")
+    if source.cut_off or source.holes or source.unread_bytes or len(audio) == 0:
+        raise GaintablesError(f"{path.name} is cut off, damaged or empty; repair it or leave it out")
     refuse_bad_samples(audio, path.name)
     return audio, source.rate
 

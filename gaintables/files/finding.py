@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gaintables.errors import GaintablesError
-from gaintables.files.formats import CONTAINERS, VIDEO_SUFFIXES
+from gaintables.files.formats import CONTAINERS, READ_ONLY_SUFFIXES
 from gaintables.storage.atomic import is_special
 
 
@@ -23,7 +23,7 @@ def find_audio(folder: str | os.PathLike[str], on_error: Callable[[OSError], Non
 
 def is_audio(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return (suffix in CONTAINERS or suffix in VIDEO_SUFFIXES) and not is_special(path)
+    return (suffix in CONTAINERS or suffix in READ_ONLY_SUFFIXES) and not is_special(path)
 
 
 def visible_files(folder: str | os.PathLike[str], on_error: Callable[[OSError], None]) -> list[Path]:

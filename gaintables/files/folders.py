@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gaintables.errors import AudioWarning, GaintablesError, describe
-from gaintables.files.enhancing import AnyPath, settings_of
+from gaintables.files.enhancing import AnyPath, FileSettings
 from gaintables.files.job import FileJob
 from gaintables.files.planning import plan_folder
 from gaintables.files.receipts import RECEIPTS_FOLDER, Receipts, settings_digest
@@ -37,6 +37,8 @@ def enhance_folder(
     max_attenuation_db: float | None = None,
     noise: AnyPath | np.ndarray | None = None,
     link_channels: bool = False,
+    track: int | None = None,
+    bit_rate_kbps: float | None = None,
     force: bool = False,
     executor: Executor | None = None,
     progress: bool = False,
@@ -49,7 +51,7 @@ def enhance_folder(
     Args:
         source: The input folder.
         target: The output folder. It may lie inside `source` or, with `force`, be `source`.
-        method, max_attenuation_db, noise, link_channels: As for `enhance_file`.
+        method, max_attenuation_db, noise, link_channels, track, bit_rate_kbps: As for `enhance_file`.
         force: Whether to replace outputs that exist.
         executor: Runs the files; by default two threads for each core.
         progress: Whether to draw a progress bar on a terminal.
@@ -68,9 +70,11 @@ def enhance_folder(
     target = source if in_place else target
     plan = plan_folder(source, target)
     outputs, report = plan.outputs, FolderReport(failed=plan.failed)
-    settings = settings_of(method, max_attenuation_db, link_channels, noise)
+    settings = FileSettings.of(
+        method, max_attenuation_db, link_channels, noise, track=track, bit_rate_kbps=bit_rate_kbps
+    )
     # A bad option is one error now, and not one for each file.
-    replace(settings, noise=None, noise_rate=None).enhancer(16_000, 1)
+    replace(settings.enhancing, noise=None, noise_rate=None).enhancer(16_000, 1)
     target.mkdir(parents=True, exist_ok=True)
 
     # Another executor's workers may run elsewhere: they need absolute paths, and cannot share an Event.

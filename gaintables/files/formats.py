@@ -1,13 +1,10 @@
-"""Containers and sample encodings, under libsndfile's names, and audio on its way in."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+"""Containers and sample encodings, under libsndfile's names, and the rounding of samples to them."""
 
 import numpy as np
 
 # What each suffix writes: the input's own container if it is listed, otherwise the first.
 CONTAINERS = {
-    ".wav": ("WAV", "WAVEX", "RF64"),
+    **dict.fromkeys((".wav", ".bwf"), ("WAV", "WAVEX", "RF64")),
     ".rf64": ("RF64",),
     ".w64": ("W64",),
     ".flac": ("FLAC",),
@@ -17,50 +14,36 @@ CONTAINERS = {
     **dict.fromkeys((".au", ".snd"), ("AU",)),
     **dict.fromkeys((".sph", ".nist"), ("NIST",)),
     **dict.fromkeys((".ogg", ".oga", ".opus"), ("OGG",)),
+    **dict.fromkeys((".mp4", ".m4v"), ("MP4",)),
+    **dict.fromkeys((".m4a", ".m4b"), ("M4A",)),
+    ".mov": ("MOV",),
+    **dict.fromkeys((".mkv", ".mka"), ("MATROSKA",)),
+    ".webm": ("WEBM",),
 }
-# What only PyAV reads.
-VIDEO_SUFFIXES = {
-    *(".m4a", ".m4b", ".aac", ".ac3", ".amr", ".wma", ".mka", ".wv"),
-    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mts"),
+# Audio and video that is read, and cannot be written.
+READ_ONLY_SUFFIXES = {
+    *(".aac", ".ac3", ".eac3", ".dts", ".mp2", ".mpa", ".mpga", ".amr", ".awb", ".wma", ".spx", ".weba"),
+    *(".wv", ".ape", ".tta", ".dss", ".gsm", ".g722", ".3ga", ".3gp", ".3g2", ".ogv", ".avi", ".wmv"),
+    *(".asf", ".flv", ".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".mxf", ".dv"),
 }
 
 # The integer encodings that are written, and the depth of the samples that each takes.
 BITS = {
     **dict.fromkeys(("PCM_S8", "PCM_U8"), 8),
     **dict.fromkeys(("PCM_16", "ALAC_16", "ALAW", "ULAW", "IMA_ADPCM", "MS_ADPCM", "GSM610"), 16),
-    "ALAC_20": 20,
-    **dict.fromkeys(("PCM_24", "ALAC_24"), 24),
-    **dict.fromkeys(("PCM_32", "ALAC_32"), 32),
+    "PCM_24": 24,
+    "PCM_32": 32,
 }
 FLOATS = ("FLOAT", "DOUBLE")
-
-# Over all channels: some seconds of speech, which keeps calls cheap and memory flat.
-BLOCK_SAMPLES = 1 << 17
+LOSSY = "LOSSY"  # MP3, AAC, Opus and the like, which take and give floats
 
 
-@dataclass
-class Source:
-    """An open input. Its blocks are (samples, channels): int16 for 16-bit encodings, otherwise float32."""
-
-    name: str
-    rate: int
-    channels: int
-    encoding: str
-    container: str = "WAV"
-    length: int | None = None  # samples per channel, where the header gives them exactly
-    rough_length: int | None = None  # otherwise an estimate, if there is one
-    tags: dict[str, str] = field(default_factory=dict)
-    is_stream: bool = False
-    cut_off: bool = False  # final once the blocks have been read
-    blocks: Iterator[np.ndarray] = field(init=False)
-
-    @property
-    def expected_length(self) -> int | None:
-        return self.rough_length if self.length is None else self.length
-
-    @property
-    def block_length(self) -> int:
-        return max(BLOCK_SAMPLES // self.channels, 1)
+def stand_ins(encoding: str) -> list[str]:
+    """`encoding`, then what can take its place, best first."""
+    bits = 32 if encoding in FLOATS else BITS.get(encoding, 16)
+    own = [encoding] if encoding in (*BITS, *FLOATS) else []
+    floats = ["FLOAT"] if encoding in FLOATS else []
+    return own + floats + [f"PCM_{depth}" for depth in (32, 24) if bits > depth - 8] + ["PCM_16"]
 
 
 def as_float(block: np.ndarray) -> np.ndarray:

@@ -3,16 +3,13 @@
 import threading
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from gaintables.enhancer import Enhancer
-from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
-from gaintables.files.enhancing import transcode
+from gaintables.files.enhancing import FileSettings, transcode
 from gaintables.files.receipts import IN_PLACE, Receipts, digest_of
-from gaintables.files.writing import file_writer
 from gaintables.storage.atomic import atomic_write
 
 # Each thread keeps its last enhancer: making one takes longer than enhancing a sentence, and holds the GIL.
@@ -26,7 +23,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class FileJob:
-    settings: Settings
+    settings: FileSettings
     receipts: Receipts
     force: bool
     in_place: bool
@@ -39,9 +36,7 @@ class FileJob:
             return Outcome(written=False)
         target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(target) as scratch:
-            warning = transcode(
-                source, partial(file_writer, scratch, target, None), self._enhancer, self._heed_stop
-            )
+            warning = transcode(source, target, scratch, self.settings, self._heed_stop, self._enhancer)
             # The receipt comes first: without its output it is harmless, whereas the reverse looks foreign.
             after = digest_of(scratch)
             self.receipts.issue(before, after)
@@ -66,7 +61,7 @@ class FileJob:
     def _enhancer(self, rate: int, channels: int) -> Enhancer:
         purpose = self.receipts.settings, rate, channels
         if getattr(_last, "purpose", None) != purpose:
-            _last.enhancer, _last.purpose = self.settings.enhancer(rate, channels), purpose
+            _last.enhancer, _last.purpose = self.settings.enhancing.enhancer(rate, channels), purpose
         _last.enhancer.reset()
         return _last.enhancer
 

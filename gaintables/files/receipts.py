@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError
+from gaintables.files.enhancing import FileSettings
 from gaintables.storage.opening import locate
 
 RECEIPTS_FOLDER = ".gaintables"
@@ -27,8 +27,8 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
 
 
-def settings_digest(settings: Settings) -> str:
-    method = settings.method
+def settings_digest(settings: FileSettings) -> str:
+    method = settings.enhancing.method
     pickler = pickle.Pickler(state := io.BytesIO(), protocol=4)
     pickler.fast = True  # equal values give equal bytes, whether or not they are the same object
     pickler.dump((settings, _contents(method.table), _contents(method.mask)))

@@ -1,114 +1,149 @@
-"""Reading through libsndfile, and noticing when it gives less than the file holds."""
+"""libsndfile's share: ADPCM, GSM and the rare containers, and the writing of FLAC, MP3 and Vorbis."""
 
+import io
+import math
 import os
-import re
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 
 from gaintables.errors import GaintablesError
-from gaintables.files.formats import BITS, Source
-from gaintables.files.id3 import HEADER_BYTES, id3_length
+from gaintables.files.formats import BITS, LOSSY, for_encoding
+from gaintables.files.source import Blocks, Source
+from gaintables.files.timeline import gathered
 
-_UNKNOWN_LENGTH = 2**63 - 1
-# libsndfile shortens a cut-off file's length to what is there, and says so only in its log.
-_SHORTFALL = re.compile(
-    r"^\s*(?:data|SSND|riff|Riff size|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE
-)
-_TRAILING_TAG_BYTES = 1024
-_FIRST_OGG_PAGE = b"OggS\0\2"  # RFC 3533: version 0, beginning of stream
+_MP3_KBPS = {8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320}
+_MP3_TRIAL_SECONDS, _MP3_TRIAL_LEVEL = 10, 0.4
+_MP3_SLOPE = 1.1  # the fall in the logarithm of a variable bit rate, from level 0 to level 1
 
 
-class Sequential(soundfile.SoundFile):
-    """soundfile seeks after every block, which upsets the MP3 decoder and fails on FLAC of unknown length."""
+class _Sequential(soundfile.SoundFile):
+    """soundfile seeks after every block, which GSM and G.72x cannot do."""
 
     def seekable(self) -> bool:
         return False
 
-
-class _Reader(Sequential):
-    def __init__(self, path: Path) -> None:
-        # Given a name, libsndfile would take any bytes in a .au or .snd file for µ-law.
-        with path.open("rb") as file:
-            self.descriptor = os.dup(file.fileno())
-        super().__init__(self.descriptor)
-
-    def unread_bytes(self) -> int:
-        return os.fstat(self.descriptor).st_size - os.lseek(self.descriptor, 0, os.SEEK_CUR)
+    def flush(self) -> None:
+        """soundfile would sync to the disk on closing. `atomic_write` does that for the finished file."""
 
 
-def reads_whole(path: Path) -> bool:
-    """Whether libsndfile knows the format and will not stop early.
-
-    It stops after the first link of a chained Ogg, and in an MP3 at a length that may be only a guess.
-    """
-    try:
-        with _Reader(path) as file:
-            if file.format == "MP3":
-                file.seek(max(file.frames - 1, 0))
-                file.read(1)
-                return file.unread_bytes() <= _TRAILING_TAG_BYTES
-            return not (file.format == "OGG" and _has_second_stream(path))
-    except soundfile.LibsndfileError:
-        return False
+def _name(path: Path) -> str | bytes:
+    """Files are opened by name, because on Windows libsndfile never frees a descriptor that it is given."""
+    return str(path.absolute()) if os.name == "nt" else os.fsencode(path.absolute())
 
 
 @contextmanager
-def sndfile_source(path: Path) -> Iterator[Source]:
-    with _Reader(path) as file:
-        source = Source(str(path), file.samplerate, file.channels, file.subtype, file.format)
-        source.tags = file.copy_metadata()
-        if file.format == "MP3" and not _states_length(path):
-            source.rough_length = file.frames
-        elif file.frames != _UNKNOWN_LENGTH:
-            source.length = file.frames
-        log = file.extra_info
-        # A missing pad byte is common and loses nothing.
-        source.cut_off = "lacks an end-of-stream bit" in log or any(
-            int(promised) > int(present) + 1 for promised, present in _SHORTFALL.findall(log)
-        )
-        source.blocks = _blocks(file, source)
-        yield source
+def sndfile_source(path: Path, name: str) -> Iterator[Source]:
+    try:
+        with _Sequential(_name(path)) as file:
+            source = Source(name, file.samplerate, file.channels, file.subtype, file.format)
+            source.length, source.tags = file.frames, file.copy_metadata()
+            source.blocks = _blocks(file, source)
+            yield source
+    except soundfile.LibsndfileError as error:
+        raise GaintablesError(
+            f"{name} is not audio in a known format, or is damaged ({error.error_string}): convert it to WAV"
+        ) from error
 
 
-def _blocks(file: _Reader, source: Source) -> Iterator[np.ndarray]:
+def _blocks(file: soundfile.SoundFile, source: Source) -> Blocks:
+    shape = source.block_length, source.channels
     dtype = np.int16 if BITS.get(source.encoding) == 16 else np.float32
-    done = 0
-    while True:
-        block = np.empty((source.block_length, source.channels), dtype)
-        try:
-            block = file.read(out=block)
-        except soundfile.LibsndfileError as error:
-            if file.unread_bytes():
-                raise GaintablesError(
-                    f"{source.name} is damaged after sample {done} ({error.error_string}): "
-                    "ffmpeg may be able to convert the rest"
-                ) from error
-            source.cut_off = True
-            yield block[: file.tell() - done]
-            return
-        if not len(block):
-            return
-        done += len(block)
+    while len(block := file.read(out=np.empty(shape, dtype))):
         yield block
 
 
-def _states_length(mp3: Path) -> bool:
-    """Whether the first frame, after any ID3v2 tag, is a Xing or Info header."""
-    with mp3.open("rb") as file:
-        file.seek(id3_length(file.read(HEADER_BYTES)))
-        return re.search(b"Xing|Info", file.read(64)) is not None
+def write(
+    path: Path, blocks: Blocks, source: Source, container: str, encoding: str, bit_rate: int | None = None
+) -> int:
+    """Write the samples alone, at about `bit_rate` bit/s if that is given, and return their length."""
+    shape = source.rate, source.channels, encoding
+    options = {}
+    if bit_rate and container == "OGG":
+        options = _vorbis_options(source.rate, source.channels, bit_rate)
+    elif (
+        bit_rate
+        and (opening := next(blocks := gathered(blocks, _MP3_TRIAL_SECONDS * source.rate), None)) is not None
+    ):
+        options, blocks = _mp3_options(source.rate, bit_rate, opening), chain([opening], blocks)
+    try:
+        with _Sequential(_name(path), "w", *shape, format=container, **options) as file:
+            for tag, text in source.tags.items() if container == source.container else ():
+                with suppress(soundfile.LibsndfileError):  # the container has no place for it
+                    setattr(file, tag, text)
+            for block in blocks:
+                file.write(for_encoding(block, encoding))
+    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
+        _check_room(path)
+        raise GaintablesError(
+            f"cannot write the output of {source.name} ({error}): check the disk"
+        ) from error
+    _check_room(path)
+    return int(file.frames)
 
 
-def _has_second_stream(ogg: Path) -> bool:
-    with ogg.open("rb") as file:
-        file.seek(1)
-        window = b""
-        while more := file.read(1 << 20):
-            window = window[-len(_FIRST_OGG_PAGE) :] + more
-            if _FIRST_OGG_PAGE in window:
-                return True
-    return False
+def _check_room(path: Path) -> None:
+    """Raise the system's own error if the file cannot grow.
+
+    libsndfile hides the cause of a failed write, and ignores one while it closes a compressed file.
+    """
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(b"\0")
+        file.truncate(size)
+
+
+def _trial(
+    container: str, encoding: str, rate: int, samples: np.ndarray, level: float | None = None
+) -> io.BytesIO:
+    trial = io.BytesIO()
+    with _Sequential(
+        trial, "w", rate, samples.shape[1], encoding, format=container, compression_level=level
+    ) as file:
+        file.write(samples)
+    trial.seek(0)
+    return trial
+
+
+@cache
+def length_step(container: str, encoding: str, rate: int, channels: int) -> int | None:
+    """The length that one sample is padded to, found by trial; None if libsndfile cannot write this."""
+    try:
+        trial = _trial(container, encoding, rate, np.zeros((1, channels)))
+        return 1 if container in ("MP3", "OGG") else int(soundfile.info(trial).frames)
+    except (soundfile.LibsndfileError, ValueError):
+        return None
+
+
+@cache
+def _vorbis_options(rate: int, channels: int, bit_rate: int) -> dict[str, Any]:
+    """The compression level whose nominal bit rate is nearest. Above 50 kHz, Vorbis states none."""
+
+    def nominal(level: float) -> int:
+        header = _trial("OGG", "VORBIS", rate, np.zeros((1, channels)), level).getvalue()
+        return int(struct.unpack_from("<i", header, header.index(b"\1vorbis") + 20)[0])  # Vorbis I, 4.2.2
+
+    rates = {level / 10: nominal(level / 10) for level in range(11)}
+    nearest = min(rates, key=lambda level: abs(rates[level] - bit_rate))
+    return {"compression_level": nearest} if rates[0] > 0 else {}
+
+
+def _mp3_options(rate: int, bit_rate: int, opening: np.ndarray) -> dict[str, Any]:
+    """A constant rate if MP3 has this one. Otherwise the quality at which the `opening` has about it."""
+    low, high = (32_000, 320_000) if rate >= 32_000 else (8_000, 160_000 if rate >= 16_000 else 64_000)
+    bit_rate = min(max(bit_rate, low), high)
+    if bit_rate // 1000 in _MP3_KBPS:
+        # At a low constant rate, a frame has no room for the header that states the encoder's delay.
+        has_room = bit_rate / 8 * (1152 if rate >= 32_000 else 576) / rate >= 192
+        level = min((high - bit_rate) / (high - low), 0.99)  # libsndfile spreads its levels evenly
+        return {"compression_level": level, "bitrate_mode": "CONSTANT" if has_room else "AVERAGE"}
+    trial = _trial("MP3", "MPEG_LAYER_III", rate, for_encoding(opening, LOSSY), _MP3_TRIAL_LEVEL)
+    excess = 8 * len(trial.getvalue()) * rate / max(len(opening), 1) / bit_rate
+    return {"compression_level": min(max(_MP3_TRIAL_LEVEL + math.log(excess) / _MP3_SLOPE, 0), 0.99)}

@@ -1,164 +1,209 @@
 """Writing audio as much like its source as the output's container allows."""
 
-import io
+import errno
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
 from pathlib import Path
-
-import numpy as np
-import soundfile
+from typing import BinaryIO
 
 from gaintables.errors import GaintablesError
-from gaintables.files.formats import BITS, CONTAINERS, FLOATS, VIDEO_SUFFIXES, Source, for_encoding
-from gaintables.files.id3 import id3_tag
-from gaintables.files.pcm import LAYOUTS, Raw, encode, wav_header
-from gaintables.files.reading import RAW_SUFFIXES, STANDARD_STREAM
-from gaintables.files.sndfile import Sequential
+from gaintables.files import sndfile, tagging
+from gaintables.files.chunks import RIFF, W64, append_chunks, body_of
+from gaintables.files.formats import CONTAINERS, stand_ins
+from gaintables.files.metadata import WAV_FAMILY, read_metadata
+from gaintables.files.pcm import LAYOUTS, Raw
+from gaintables.files.reading import RARE_SUFFIXES, RAW_SUFFIXES, STANDARD_STREAM
+from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
+from gaintables.files.speakers import stated_mask, vorbis_order
+from gaintables.files.wav import Header, write_samples
 
-Write = Callable[[np.ndarray], object]
+# AIFF and AU count bytes in 32 bits; 64 MiB are left for the header and tags.
+_MAX_SMALL_CONTAINER_BYTES = 2**32 - 2**26
+_CLOSED_PIPE = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
+_BLOCK_CODECS = ("IMA_ADPCM", "MS_ADPCM", "GSM610")
+_TAGGERS = {
+    "AIFF": tagging.tag_aiff,
+    "CAF": tagging.tag_caf,
+    "FLAC": tagging.tag_flac,
+    "MP3": tagging.tag_mp3,
+    "OGG": tagging.tag_ogg,
+}
 
-# These containers count bytes in 32 bits; a mebibyte is left for the header.
-_SMALL_CONTAINERS = ("WAV", "WAVEX", "AIFF", "AU")
-_SMALL_CONTAINER_BYTES = 2**32 - 2**20
-_LOSSY = {"MP3": ("MPEG_LAYER_III",), "OGG": ("VORBIS", "OPUS")}
 
-
-def pipe_writer(target: Path, raw: Raw | None, source: Source) -> AbstractContextManager[Write]:
+def write_pipe(target: Path, blocks: Blocks, source: Source, raw: Raw | None) -> None:
     """WAV, or `raw` samples, to standard output, a device or a named pipe."""
-    if target == STANDARD_STREAM and (sys.stdout is None or sys.stdout.isatty()):
+    is_standard = target == STANDARD_STREAM
+    if is_standard and (sys.stdout is None or sys.stdout.isatty()):
         raise GaintablesError(
             "standard output is a terminal or closed: pipe it into a player, or name a file"
         )
-    return _pcm_writer(sys.stdout.fileno() if target == STANDARD_STREAM else target, source, raw)
+    try:
+        with open(sys.stdout.fileno() if is_standard else target, "wb", closefd=not is_standard) as file:
+            if raw:
+                write_samples(file, unclipped(blocks, source, raw.encoding), raw.encoding)
+            else:
+                _write_piped_wav(file, blocks, source)
+    except OSError as error:
+        if error.errno == _CLOSED_PIPE:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
 
 
-def file_writer(
-    scratch: Path, target: Path, raw: Raw | None, source: Source
-) -> AbstractContextManager[Write]:
-    """Audio to `scratch`, in the format that the name `target` asks for."""
+def write_file(
+    path: Path, target: Path, blocks: Blocks, source: Source, raw: Raw | None, kbps: float | None
+) -> None:
+    """Audio to `path`, in the format that the name `target` asks for."""
     suffix = target.suffix.lower()
     if suffix in RAW_SUFFIXES:
-        return _pcm_writer(scratch, source, raw or Raw())
+        encoding = (raw or Raw()).encoding
+        with path.open("wb") as file:
+            write_samples(file, unclipped(blocks, source, encoding), encoding)
+        return
     if suffix in CONTAINERS:
         container = source.container if source.container in CONTAINERS[suffix] else CONTAINERS[suffix][0]
-    elif suffix == Path(source.name).suffix.lower() and suffix not in VIDEO_SUFFIXES:
-        container = source.container  # a rarer one that libsndfile knows
+    elif suffix in RARE_SUFFIXES and suffix == Path(source.name).suffix.lower():
+        container = source.container
     else:
         raise GaintablesError(
             f"cannot write {target}: end its name in {' '.join([*CONTAINERS, *RAW_SUFFIXES])}"
         )
-    if container == "WAV" and source.is_stream:
-        return _pcm_writer(scratch, source, None)  # its header can still become RF64 at the end
-    return _sndfile_writer(scratch, target, source, container)
+    if container in WAV_FAMILY:
+        _write_wav(path, blocks, source, container)
+        return
 
-
-def _encodings(source: Source) -> list[str]:
-    """The source's own encoding, then stand-ins for it, best first."""
-    bits = 32 if source.encoding in FLOATS else BITS.get(source.encoding, 16)
-    own = [source.encoding] if source.encoding in (*BITS, *FLOATS) else []
-    return own + [f"PCM_{depth}" for depth in (32, 24) if bits > depth - 8] + ["PCM_16"]
-
-
-@contextmanager
-def _pcm_writer(where: int | Path, source: Source, raw: Raw | None) -> Iterator[Write]:
-    encoding = raw.encoding if raw else next(name for name in _encodings(source) if name in LAYOUTS)
-    with open(where, "wb", closefd=isinstance(where, Path)) as file:
-        # Standard output may be a file opened for appending, where a new header would land at the end.
-        can_revise = isinstance(where, Path) and file.seekable()
-        length = 0
-
-        def write(block: np.ndarray) -> None:
-            nonlocal length
-            length += len(block)
-            file.write(encode(block, encoding))
-            file.flush()
-
-        if raw:
-            yield write
-            return
-        file.write(wav_header(source.rate, source.channels, encoding, source.length, can_grow=can_revise))
-        file.flush()
-        yield write
-        if can_revise or length == source.length:
-            file.write(bytes(length * source.channels * LAYOUTS[encoding].width % 2))  # RIFF's pad byte
-        if can_revise:
-            file.seek(0)
-            file.write(wav_header(source.rate, source.channels, encoding, length, can_grow=True))
-
-
-@contextmanager
-def _sndfile_writer(scratch: Path, target: Path, source: Source, container: str) -> Iterator[Write]:
-    encoding = _choose_encoding(target, source, container)
-    frame_bytes = source.channels * (LAYOUTS[encoding].width if encoding in LAYOUTS else 1)
-    longest = _SMALL_CONTAINER_BYTES // frame_bytes
-    if container.startswith("WAV") and (source.expected_length or 0) > longest:
-        container = "RF64"
-        encoding = _choose_encoding(target, source, container)
-
-    def check_fits(length: int) -> None:
-        if container in _SMALL_CONTAINERS and length > longest:
-            raise GaintablesError(f"{target} would pass its format's 4 GiB: write .rf64, .w64, .caf or .flac")
-
-    def write(block: np.ndarray) -> None:
-        check_fits(file.frames + len(block))
-        file.write(for_encoding(block, encoding))
-
-    check_fits(source.expected_length or 0)
-    with scratch.open("wb") as start:
-        start.write(id3_tag(source.tags) if container == "MP3" else b"")
-        descriptor = os.dup(start.fileno())
-    try:
-        with Sequential(descriptor, "w", source.rate, source.channels, encoding, format=container) as file:
-            for tag, text in source.tags.items() if container != "MP3" else ():
-                with suppress(soundfile.LibsndfileError):  # the container has no place for it
-                    setattr(file, tag, text)
-            yield write
-    except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
-        _check_room(scratch)
-        raise GaintablesError(f"cannot write {target} ({error}): check the disk") from error
-    if not file.frames and container in ("FLAC", *_LOSSY):
-        raise GaintablesError(f"{source.name} has no samples, which {target} cannot express: write .wav")
-    _check_room(scratch)
-
-
-def _check_room(scratch: Path) -> None:
-    """Raise the system's own error if the file cannot grow.
-
-    libsndfile hides the cause of a failed write, and ignores one while it closes a compressed file.
-    """
-    with scratch.open("ab", buffering=0) as file:
-        size = file.tell()
-        file.write(b"\0")
-        file.truncate(size)
-
-
-def _choose_encoding(target: Path, source: Source, container: str) -> str:
-    if target.suffix.lower() == ".opus":
-        choices = ["OPUS"]
-    elif container in _LOSSY:
-        choices = sorted(_LOSSY[container], key=lambda encoding: encoding != source.encoding)
+    is_vorbis = container == "OGG" and suffix != ".opus" and source.codec != "opus"
+    is_alac = (container, source.codec, source.encoding) == ("CAF", "alac", "PCM_16") and source.channels <= 2
+    if is_vorbis or is_alac or container in ("FLAC", "MP3", "NIST") or suffix not in CONTAINERS:
+        # libsndfile corrupts ALAC above 16 bits and cannot open FFmpeg's, so deeper ALAC in CAF becomes PCM.
+        codec = {"OGG": "VORBIS", "MP3": "MPEG_LAYER_III", "CAF": "ALAC_16"}.get(container)
+        choices = [codec] if codec else stand_ins(source.encoding)
+        length = _write_with_libsndfile(path, target, blocks, source, container, choices, kbps)
     else:
-        choices = _encodings(source)
-    for encoding in choices:
-        step = _length_step(container, encoding, source.rate, source.channels)
-        # ADPCM and GSM pad to whole blocks. Where that would change the length, the length wins.
-        if step and (container in _LOSSY or (source.length or 1) % step == 0):
-            return encoding
-    raise GaintablesError(
+        length = _write_with_ffmpeg(path, target, blocks, source, container, kbps)
+    if not length and container not in ("AIFF", "CAF", "AU", "NIST"):
+        raise GaintablesError(f"{source.name} has no samples, which {target} cannot express: write .wav")
+    if container in _TAGGERS:
+        _TAGGERS[container](path, source)
+    elif container in ("AU", "NIST"):
+        tagging.note_unheld(source, read_metadata(source))
+
+
+def _wav_header(source: Source, container: str) -> Header:
+    encoding = next(name for name in stand_ins(source.encoding) if name in LAYOUTS)
+    header = Header(source.rate, source.channels, encoding, container, stated_mask(source))
+    if source.container in WAV_FAMILY and len(layout := body_of(source.chunks, b"fmt ")) >= 40:
+        header.speakers = source.speakers
+        if layout[:2] == b"\xfe\xff":
+            header.guid_tail = layout[26:40]
+    return header
+
+
+def _write_piped_wav(file: BinaryIO, blocks: Blocks, source: Source) -> None:
+    header = _wav_header(source, "WAVEX" if source.container == "WAVEX" else "WAV")
+    header.chunks = tagging.wav_chunks(source)
+    start = file.tell() if file.seekable() else None  # standard output may be a file
+    file.write(header.pack(source.length, (source.length or 0) * header.frame_bytes % 2))
+    file.flush()
+    length = write_samples(file, blocks, header.encoding)
+    padding = RIFF.padding(length * header.frame_bytes)
+    if start is not None or length == source.length:
+        file.write(padding)
+    if start is not None and length != source.length:
+        end, final = file.tell(), header.pack(length, len(padding))
+        file.seek(start)
+        file.write(final)
+        file.flush()
+        if os.fstat(file.fileno()).st_size > end:  # it was opened for appending
+            file.truncate(end)
+        file.seek(end)
+
+
+def _write_wav(path: Path, blocks: Blocks, source: Source, container: str) -> None:
+    dialect, chunks = W64 if container == "W64" else RIFF, tagging.wav_chunks(source)
+    is_blocked = source.encoding in _BLOCK_CODECS and not (chunks and dialect is W64)
+    if is_blocked and _keeps_length(source, container, source.encoding):
+        sndfile.write(path, blocks, source, container, source.encoding)
+        append_chunks(path, dialect, chunks)
+        return
+    header = _wav_header(source, container)
+    # libsndfile takes whatever follows a Wave64's audio for more of it.
+    header.chunks = [chunk for chunk in chunks if not chunk.is_trailing or dialect is W64]
+    leading = set(header.chunks)
+    header.can_grow = source.length is None or source.length * header.frame_bytes > _MAX_SMALL_CONTAINER_BYTES
+    with path.open("wb") as file:
+        file.write(header.pack(0))
+        length = write_samples(file, blocks, header.encoding)
+        if source.is_stream:  # its trailing chunks have only now arrived
+            chunks = tagging.wav_chunks(source)
+        trailer = dialect.padding(length * header.frame_bytes)
+        trailer += dialect.pack(chunk for chunk in chunks if chunk not in leading)
+        file.write(trailer)
+        file.seek(0)
+        file.write(header.pack(length, len(trailer)))
+
+
+def _keeps_length(source: Source, container: str, encoding: str) -> bool:
+    """ADPCM and GSM pad to whole blocks. Where that would change the length, the length wins."""
+    step = sndfile.length_step(container, encoding, source.rate, source.channels)
+    return bool(step and (source.length or 1) % step == 0)
+
+
+def _cannot_hold(target: Path, source: Source) -> GaintablesError:
+    return GaintablesError(
         f"{target} cannot hold {source.channels} channel(s) at {source.rate} Hz: write .wav instead"
     )
 
 
-@cache
-def _length_step(container: str, encoding: str, rate: int, channels: int) -> int | None:
-    """The length that one sample is padded to, found by trial; None if libsndfile cannot write this."""
-    trial = io.BytesIO()
-    try:
-        soundfile.write(trial, np.zeros((1, channels)), rate, encoding, format=container)
-        trial.seek(0)
-        return 1 if container in _LOSSY else soundfile.info(trial).frames
-    except (soundfile.LibsndfileError, ValueError):
-        return None
+def _write_with_libsndfile(
+    path: Path,
+    target: Path,
+    blocks: Blocks,
+    source: Source,
+    container: str,
+    choices: list[str],
+    kbps: float | None,
+) -> int:
+    encoding = next((name for name in choices if _keeps_length(source, container, name)), None)
+    if encoding is None:
+        raise _cannot_hold(target, source)
+    if encoding == "VORBIS":
+        order = vorbis_order(source)
+        blocks = (block.take(order, axis=1) for block in blocks)
+    codec = {"OGG": "vorbis", "MP3": "mp3"}.get(container)
+    bit_rate = lossy_bit_rate(source, codec, kbps) if codec and (kbps or source.bit_rate) else None
+    return sndfile.write(path, unclipped(blocks, source, encoding), source, container, encoding, bit_rate)
+
+
+def _write_with_ffmpeg(
+    path: Path, target: Path, blocks: Blocks, source: Source, container: str, kbps: float | None
+) -> int:
+    from gaintables.files import ffmpeg, muxing  # a plain WAV does not load FFmpeg
+
+    if container in muxing.MOVIE_MUXERS:
+        return muxing.write_movie(path, target, blocks, source, container, kbps)
+    if container == "OGG":
+        if source.rate not in ffmpeg.OPUS_RATES:
+            raise _cannot_hold(target, source)
+        coding = muxing.lossy_coding(source, "opus", kbps)
+    elif source.codec == "adpcm_ima_qt" and container != "AU":
+        coding = muxing.Coding(source.codec, source.encoding)
+    else:
+        own = "PCM_S8" if source.encoding == "PCM_U8" else source.encoding
+        encoding = next(name for name in stand_ins(own) if name in muxing.PCM_CODECS)
+        coding = muxing.Coding(muxing.PCM_CODECS[encoding], encoding)
+    if container in ("AIFF", "AU"):
+        blocks = _within_4_gib(blocks, source, target, coding.encoding)
+    return muxing.write_sound(path, target, blocks, source, container.lower(), coding)
+
+
+def _within_4_gib(blocks: Blocks, source: Source, target: Path, encoding: str) -> Blocks:
+    frame_bytes = source.channels * (LAYOUTS[encoding].width if encoding in LAYOUTS else 1)
+    room = _MAX_SMALL_CONTAINER_BYTES // frame_bytes
+    if (source.expected_length or 0) <= room:
+        for block in blocks:
+            if (room := room - len(block)) < 0:
+                break
+            yield block
+        else:
+            return
+    raise GaintablesError(f"{target} would pass its format's 4 GiB: write .wav, .w64, .caf or .flac")

@@ -1,5 +1,6 @@
 """Signals, files and processes for the tests of files, pipes and folders."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,17 @@ def assert_within_a_step(actual, expected):
 def ffmpeg(*arguments):
     command = ["ffmpeg", "-nostdin", "-v", "error", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def decoded(path, channels=1, *options):
+    """The samples that ffmpeg finds, as floats."""
+    samples = np.frombuffer(ffmpeg("-i", path, *options, "-f", "f32le", "-"), "<f4")
+    return samples if channels == 1 else samples.reshape(-1, channels)
+
+
+def probe(path, *options):
+    command = ["ffprobe", "-v", "error", "-of", "json", "-show_format", "-show_streams", "-show_chapters"]
+    return json.loads(subprocess.check_output([*command, *options, path]))
 
 
 def start(*arguments, **options):

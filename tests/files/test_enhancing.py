@@ -1,6 +1,7 @@
 import csv
 import errno
 import os
+import sys
 import tracemalloc
 
 import numpy as np
@@ -8,13 +9,26 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.io import wavfile
 
 import gaintables as gt
-from gaintables.files import read_audio, writing
-from gaintables.files.formats import BITS, BLOCK_SAMPLES, for_encoding
-from gaintables.files.pcm import wav_header
+from gaintables.files import read_audio
+from gaintables.files.formats import BITS, for_encoding
+from gaintables.files.source import BLOCK_SAMPLES
+from gaintables.files.wav import Header
 from gaintables.methods import METHODS
-from tests.files.support import RATE, agreement_db, assert_within_a_step, names, noisy, read_int16, write
+from tests.files.support import (
+    RATE,
+    agreement_db,
+    assert_within_a_step,
+    decoded,
+    ffmpeg,
+    names,
+    needs,
+    noisy,
+    read_int16,
+    write,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning")
 
@@ -73,12 +87,11 @@ def test_public_sample_files(shared, tmp_path):
 
 
 def test_public_sample_files_that_libsndfile_cannot_read(shared, tmp_path):
-    pytest.importorskip("av")
     gt.enhance_file(shared / "formats/audio-lena/lena.m4a", tmp_path / "lena.wav")
     assert soundfile.info(tmp_path / "lena.wav").duration == pytest.approx(541184 / 44100, abs=0.05)
-    for bits in 36, 45, 53:
-        with pytest.raises(gt.GaintablesError, match=f"{bits}bit"):
-            read_audio(shared / f"formats/scipy/test-8000Hz-le-3ch-5S-{bits}bit.wav")
+    for bits in 36, 45, 53, 64:
+        path = shared / f"formats/scipy/test-8000Hz-le-3ch-5S-{bits}bit.wav"
+        np.testing.assert_allclose(read_audio(path)[0], wavfile.read(path)[1] / 2**63, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +107,14 @@ def test_public_sample_files_that_libsndfile_cannot_read(shared, tmp_path):
         ("a.wav", "IMA_ADPCM", "b.wav", "IMA_ADPCM"),
         ("a.wav", "IMA_ADPCM", "b.aiff", "PCM_16"),
         ("a.wav", "G721_32", "b.wav", "PCM_16"),
-        ("a.wav", "PCM_U8", "b.aiff", "PCM_16"),  # 8-bit AIFF would gain a sample
-        ("a.caf", "ALAC_20", "b.caf", "ALAC_20"),
+        ("a.wav", "PCM_U8", "b.au", "PCM_S8"),
+        ("a.caf", "ALAC_16", "b.caf", "ALAC_16"),
+        ("a.wav", "GSM610", "b.wav", "GSM610"),
+        ("a.wav", "FLOAT", "b.aiff", "FLOAT"),
+        ("a.wav", "DOUBLE", "b.caf", "DOUBLE"),
+        ("a.flac", "PCM_S8", "b.flac", "PCM_S8"),
+        ("a.au", "ULAW", "b.w64", "ULAW"),
+        ("a.aiff", "PCM_24", "b.rf64", "PCM_24"),
         ("a.ogg", "OPUS", "b.ogg", "OPUS"),
         ("a.ogg", "VORBIS", "b.wav", "PCM_16"),
         ("a.wav", "PCM_16", "b.OPUS", "OPUS"),
@@ -132,23 +151,77 @@ def test_tags_are_carried_over(tmp_path, suffix):
 def test_loud_audio_saturates_and_never_wraps(tmp_path, encoding, name):
     # Taking the noise out of a clipped tone makes it overshoot.
     loud = 2 * np.sin(0.05 * np.arange(RATE)) * (np.arange(RATE) > 8000) + noisy() / 6000
-    source = write(tmp_path / "a.wav", loud if encoding == "FLOAT" else loud.clip(-1, 1), encoding)
+    source = write(tmp_path / "a.wav", loud.clip(-1, 1), encoding)
     gt.enhance_file(source, tmp_path / name, "em-lsa")
     expected = gt.enhance(*read_audio(source), "em-lsa")
     assert np.abs(expected).max() > 1
     np.testing.assert_allclose(read_audio(tmp_path / name)[0], expected.clip(-1, 1), atol=0.03)
 
 
-@pytest.mark.parametrize("suffix", ["mp3", "ogg", "opus"])
-def test_lossy_encoders_get_saturated_samples(tmp_path, suffix):
-    source = write(tmp_path / "a.wav", noisy() * 1e7, "FLOAT")
-    gt.enhance_file(source, target := tmp_path / f"b.{suffix}")
-    info = soundfile.info(target)
-    saturated = write(
-        tmp_path / "c", gt.enhance(*read_audio(source)).clip(-1, 1), info.subtype, format=info.format
-    )
-    # Vorbis's first frames depend on the size of the first block that it is given.
-    assert agreement_db(read_audio(saturated)[0][2048:], read_audio(target)[0][2048:]) > 60
+@pytest.mark.parametrize("suffix", ["flac", "mp3", "ogg", "opus", "m4a", "raw"])
+@pytest.mark.parametrize(("peak", "named"), [(4, r"4 \(\+12\.0 dB"), (30_000, r"30000 \(\+89\.5 dB")])
+def test_float_that_would_be_clipped_is_refused_with_its_peak(tmp_path, suffix, peak, named):
+    audio = noisy(BLOCK_SAMPLES + RATE) / 12_000 * peak
+    audio[-5] = peak
+    with pytest.raises(gt.GaintablesError, match=f"peaks at {named}.*wav"):
+        gt.enhance_file(write(tmp_path / "a.wav", audio, "FLOAT"), tmp_path / f"b.{suffix}")
+    assert names(tmp_path) == ["a.wav"]
+
+
+@pytest.mark.parametrize("suffix", ["wav", "w64", "aiff", "caf", "au", "mov", "mkv"])
+def test_float_above_full_scale_is_kept_where_it_can_be(tmp_path, suffix):
+    audio = noisy(channels=2).astype(np.float32)
+    gt.enhance_file(write(tmp_path / "a.wav", audio, "FLOAT"), tmp_path / f"b.{suffix}")
+    assert agreement_db(gt.enhance(audio, RATE), read_audio(tmp_path / f"b.{suffix}")[0]) > 100
+
+
+@needs("ffmpeg")
+@pytest.mark.parametrize("suffix", ["caf", "m4a"])
+def test_24_bit_alac_stays_lossless(tmp_path, suffix):
+    audio = noisy(RATE + 1, 2).astype(np.int32) * 256 * 201
+    source, target = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}"
+    ffmpeg("-i", write(tmp_path / "a.wav", audio, "PCM_24"), "-c:a", "alac", source)
+    gt.enhance_file(source, target)
+    np.testing.assert_allclose(decoded(target, 2), gt.enhance(audio / 2**31, RATE), atol=2**-22)
+
+
+@needs("ffmpeg")
+@pytest.mark.parametrize("suffix", ["mp3", "ogg", "opus", "m4a"])
+@pytest.mark.parametrize(("kbps", "asked"), [(96, None), (256, None), (256, 128)])
+def test_bit_rate_is_the_inputs_or_the_one_asked_for(tmp_path, suffix, kbps, asked):
+    source, target = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}"
+    ffmpeg("-i", write(tmp_path / "a.wav", noisy(96_000, 2), rate=48_000), "-b:a", f"{kbps}k", source)
+    gt.enhance_file(source, target, max_attenuation_db=3, bit_rate_kbps=asked)
+    expected = source.stat().st_size * (asked or kbps) / kbps
+    assert target.stat().st_size == pytest.approx(expected, rel=0.25)
+
+
+@pytest.mark.parametrize("text", ["0.25:0.75", ".25:.75"])
+def test_noise_may_be_a_time_range_of_the_input(tmp_path, text):
+    gt.enhance_file(write(tmp_path / "a.wav"), tmp_path / "b.wav", "em-lsa", noise=text)
+    expected = gt.enhance(noisy(), RATE, "em-lsa", noise=noisy()[4000:12_000])
+    assert_within_a_step(read_int16(tmp_path / "b.wav"), expected)
+
+
+def test_range_of_noise_in_a_folder_is_each_files_own(tmp_path):
+    clips = {"a.wav": noisy(BLOCK_SAMPLES + RATE), "b.wav": noisy(BLOCK_SAMPLES + RATE, seed=1) // 4}
+    for name, audio in clips.items():
+        write(tmp_path / "in" / name, audio)
+    gt.enhance_folder(tmp_path / "in", tmp_path / "out", "em-lsa", noise="8:")
+    for name, audio in clips.items():
+        expected = gt.enhance(audio, RATE, "em-lsa", noise=audio[8 * RATE :])
+        assert_within_a_step(read_int16(tmp_path / "out" / name), expected)
+
+
+def test_file_named_like_a_range_wins_and_bad_ranges_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    noise = noisy(4000, seed=7) // 3
+    write(tmp_path / "0:1", noise, format="WAV")
+    gt.enhance_file(source := write(tmp_path / "a.wav"), "b.wav", "em-lsa", noise="0:1")
+    assert_within_a_step(read_int16("b.wav"), gt.enhance(noisy(), RATE, "em-lsa", noise=noise))
+    for text, message in ("2:1", "is empty"), ("5:6", "lasts 1.00 s"):
+        with pytest.raises(gt.GaintablesError, match=message):
+            gt.enhance_file(source, "c.wav", noise=text)
 
 
 @given(st.floats(width=32, allow_nan=False), st.sampled_from(sorted(BITS)))
@@ -173,7 +246,7 @@ def test_first_bad_sample_is_named_and_the_old_output_survives(tmp_path, value):
 @pytest.mark.parametrize(
     ("rate", "channels", "length", "name", "message"),
     [
-        (RATE, 1, 9, "b.m4a", "end its name in .wav"),
+        (RATE, 1, 9, "b.wma", "end its name in .wav"),
         (RATE, 1, 9, "b", "end its name in .wav"),
         (44_100, 1, 9, "b.opus", "44100 Hz"),
         (RATE, 3, 9, "b.mp3", "3 channel"),
@@ -206,7 +279,7 @@ def test_name_that_is_not_utf8(tmp_path):
     assert len(read_audio(target)[0]) == RATE
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3", "raw"])
+@pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3", "m4a", "aiff", "raw"])
 @pytest.mark.parametrize("missing", [1, 0.5, 1e-9])
 def test_full_disk_at_the_start_the_middle_or_the_last_byte(tmp_path, suffix, missing):
     resource = pytest.importorskip("resource")
@@ -224,15 +297,22 @@ def test_full_disk_at_the_start_the_middle_or_the_last_byte(tmp_path, suffix, mi
     assert (names(tmp_path), target.read_bytes()) == (["a.wav", target.name], old)
 
 
-def test_wav_that_would_pass_the_limit_becomes_rf64(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_SMALL_CONTAINER_BYTES", 2 * RATE - 2)
+def test_wav_of_unknown_length_has_room_to_become_rf64(tmp_path):
+    header = Header(RATE, 1, "PCM_16", can_grow=True)
     gt.enhance_file(write(tmp_path / "a.flac"), tmp_path / "b.wav")
-    info = soundfile.info(tmp_path / "b.wav")
-    assert (info.format, info.frames) == ("RF64", RATE)
+    assert (tmp_path / "b.wav").read_bytes().startswith(header.pack(RATE))
+    assert len(header.pack(2**31)) == len(header.pack(RATE))
+
+
+def test_plain_wav_does_not_load_ffmpeg(tmp_path, monkeypatch):
+    for module in "av", "gaintables.files.demuxing":
+        monkeypatch.setitem(sys.modules, module, None)
+    gt.enhance_file(source := write(tmp_path / "a.wav"), tmp_path / "b.wav")
+    assert (tmp_path / "b.wav").read_bytes()[:44] == source.read_bytes()[:44]
 
 
 def test_aiff_past_4_gib_is_refused_before_the_work(tmp_path, monkeypatch):
-    header = wav_header(48_000, 2, "PCM_16", 2**30 + 7, can_grow=True)
+    header = Header(48_000, 2, "PCM_16", can_grow=True).pack(2**30 + 7)
     (source := tmp_path / "sparse.wav").write_bytes(header)
     os.truncate(source, len(header) + 4 * (2**30 + 7))
     info = soundfile.info(source)

@@ -212,15 +212,13 @@ def test_one_input_never_replaces_another(tmp_path, source):
 
 @needs("ffmpeg")
 def test_names_that_would_collide(tmp_path, target):
-    pytest.importorskip("av")
-    lengths = {"a.wav": 1000, "A.mka": 2000, "b.m4a": 3000, "b.mka": 4000}
+    lengths = {"a.wav": 1000, "A.wv": 2000, "b.tta": 3000, "b.wv": 4000}
     for name, length in lengths.items():
         (tmp_path / "in").mkdir(exist_ok=True)
-        codec = [] if name == "a.wav" else ["-c:a", "alac"]
-        ffmpeg("-i", write(tmp_path / "x.wav", noisy(length)), *codec, tmp_path / "in" / name)
+        ffmpeg("-i", write(tmp_path / "x.wav", noisy(length)), tmp_path / "in" / name)
     gt.enhance_folder(tmp_path / "in", target)
     found = {path.name: len(read_audio(path)[0]) for path in find_audio(target)}
-    assert found == {"a.wav": 1000, "A.mka.wav": 2000, "b.wav": 3000, "b.mka.wav": 4000}
+    assert found == {"a.wav": 1000, "A.wv.wav": 2000, "b.wav": 3000, "b.wv.wav": 4000}
 
 
 def test_cut_off_file_is_done_with_a_warning(source, target):

@@ -1,8 +1,10 @@
+import errno
 import io
 import os
 import subprocess
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -14,7 +16,9 @@ import gaintables as gt
 from gaintables.errors import AudioWarning
 from gaintables.files import Raw
 from gaintables.files.formats import as_float
-from gaintables.files.pcm import LAYOUTS, encode, wav_header, wav_source
+from gaintables.files.pcm import LAYOUTS, encode
+from gaintables.files.pipes import piped_wav_source
+from gaintables.files.wav import Header
 from tests.files.support import (
     RATE,
     assert_within_a_step,
@@ -59,7 +63,7 @@ def test_reading_agrees_with_libsndfile_however_the_bytes_arrive(encoding, conta
     pipe.write(b"LIST\4\0\0\0INFO")
     pipe.seek(0)
     pipe.step = step
-    source = wav_source(pipe, "pipe")
+    source = piped_wav_source(pipe, "pipe")
     assert (source.rate, source.encoding) == (RATE, encoding)
     np.testing.assert_array_equal(np.concatenate([as_float(block) for block in source.blocks]), expected)
 
@@ -68,7 +72,7 @@ def test_reading_agrees_with_libsndfile_however_the_bytes_arrive(encoding, conta
 @pytest.mark.parametrize("length", [None, 400])
 def test_libsndfile_reads_what_is_written(encoding, length):
     audio = np.linspace(-1.5, 1.5, 800, dtype=np.float32).reshape(-1, 2)
-    content = wav_header(RATE, 2, encoding, length, can_grow=False) + encode(audio, encoding)
+    content = Header(RATE, 2, encoding).pack(length) + encode(audio, encoding)
     expected = audio if encoding in ("FLOAT", "DOUBLE") else audio.clip(-1, 1)
     tolerance = {1: 0.021, 2: 2**-15}.get(LAYOUTS[encoding].width, 2**-23)
     np.testing.assert_allclose(soundfile.read(io.BytesIO(content))[0], expected, atol=tolerance, rtol=0)
@@ -76,10 +80,10 @@ def test_libsndfile_reads_what_is_written(encoding, length):
 
 @given(st.integers(0, 43), st.binary(min_size=1, max_size=4))
 def test_damaged_header_is_refused_or_read(place, damage):
-    content = bytearray(wav_header(RATE, 1, "PCM_16", 50, can_grow=False) + bytes(100))
+    content = bytearray(Header(RATE, 1, "PCM_16").pack(50) + bytes(100))
     content[place : place + len(damage)] = damage
-    source = wav_source(io.BytesIO(content), "pipe")
-    assert source is None or sum(block.size for block in source.blocks) <= 100
+    with suppress(gt.GaintablesError):
+        assert sum(block.size for block in piped_wav_source(io.BytesIO(content), "pipe").blocks) <= 100
 
 
 @pytest.mark.parametrize(
@@ -90,9 +94,12 @@ def test_endless_stream_goes_on_past_4_gib(size):
         def read1(self, size):
             return bytes(size)
 
-    header = bytearray(wav_header(RATE, 1, "PCM_16", None, can_grow=False))
+        def read(self, size):
+            return super().read(size).ljust(size, b"\0")
+
+    header = bytearray(Header(RATE, 1, "PCM_16").pack(None))
     header[4:8], header[40:] = min(size + 36, 2**32 - 1).to_bytes(4, "little"), size.to_bytes(4, "little")
-    blocks, total = wav_source(Endless(header), "pipe").blocks, 0
+    blocks, total = piped_wav_source(Endless(header), "pipe").blocks, 0
     while total < 2**32 + 2**20:
         total += next(blocks).nbytes
     assert len(next(blocks))
@@ -101,7 +108,7 @@ def test_endless_stream_goes_on_past_4_gib(size):
 @pytest.mark.parametrize("is_raw", [True, False])
 def test_each_sample_leaves_after_only_the_stated_latency(is_raw):
     audio, latency = noisy(4000), gt.Enhancer(RATE, method="low-latency").latency
-    header = b"" if is_raw else wav_header(RATE, 1, "PCM_16", None, can_grow=False)
+    header = b"" if is_raw else Header(RATE, 1, "PCM_16").pack(None)
     options = ["--rate", RATE] if is_raw else []
     with (
         start("enhance", "-", "-", "--method", "low-latency", *options) as process,
@@ -169,7 +176,7 @@ def test_stream_that_ends_inside_a_sample_warns(tmp_path):
     assert soundfile.info(tmp_path / "b.flac").frames == RATE - 1
 
 
-@pytest.mark.parametrize(("raw", "message"), [(None, "--raw and --rate"), (Raw(), "--rate")])
+@pytest.mark.parametrize(("raw", "message"), [(None, "format and rate"), (Raw(), "its rate")])
 def test_stream_without_header_or_rate_is_refused(tmp_path, raw, message):
     with pytest.raises(gt.GaintablesError, match=message):
         through_fifo(tmp_path, bytes(99), tmp_path / "b.wav", raw=raw)
@@ -181,3 +188,33 @@ def test_closed_pipe_ends_quietly(tmp_path):
         assert process.stdout.read(4) == b"RIFF"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_windows_reports_a_closed_pipe_as_an_invalid_argument(tmp_path, monkeypatch):
+    def closed(*arguments):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr("gaintables.files.writing.write_samples", closed)
+    monkeypatch.setattr("gaintables.files.writing._CLOSED_PIPE", errno.EINVAL)
+    with pytest.raises(BrokenPipeError):
+        gt.enhance_file(write(tmp_path / "a.wav"), os.devnull)
+
+
+@pytest.mark.parametrize("stated", [0, 1024, None])
+@pytest.mark.parametrize("ending", [b"", b"LIST\4\0\0\0INFO", b"TAG".ljust(128, b"x")])
+def test_stale_and_joined_wavs_in_a_pipe_give_all_their_audio(tmp_path, stated, ending):
+    audio, header = noisy(), Header(RATE, 1, "PCM_16")
+    if stated is None:
+        parts = [header.pack(len(part)) + part.tobytes() for part in np.split(audio, [5000])]
+        content = parts[0] + b"LIST\4\0\0\0INFO" + parts[1] + ending
+    else:
+        content = header.pack(stated) + audio.tobytes()
+    through_fifo(tmp_path, content, tmp_path / "b.wav", method="em-lsa", noise="0:0.2")
+    expected = gt.enhance(audio, RATE, "em-lsa", noise=audio[:3200])
+    assert_within_a_step(read_int16(tmp_path / "b.wav"), expected)
+
+
+def test_loud_float_stream_is_saturated_with_a_warning(tmp_path):
+    with pytest.warns(AudioWarning, match="peaks at"):
+        through_fifo(tmp_path, noisy().astype("<f4").tobytes(), tmp_path / "b.flac", raw=Raw("f32le", RATE))
+    assert soundfile.info(tmp_path / "b.flac").frames == RATE

@@ -1,5 +1,4 @@
 import os
-import sys
 
 import numpy as np
 import pytest
@@ -7,8 +6,8 @@ import soundfile
 
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files import enhance_file, find_audio, read_audio
-from gaintables.files.formats import BLOCK_SAMPLES
 from gaintables.files.reading import open_source
+from gaintables.files.source import BLOCK_SAMPLES
 from tests.files.support import RATE, agreement_db, ffmpeg, names, needs, noisy, write
 
 pytestmark = pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning")
@@ -43,9 +42,9 @@ def test_what_is_not_audio_is_an_error_that_leaves_nothing(tmp_path, name, conte
     assert set(names(tmp_path)) <= {name}
 
 
-@pytest.mark.parametrize("suffix", ["wav", "rf64", "w64", "aiff", "au", "flac", "mp3", "ogg"])
+@pytest.mark.parametrize("suffix", ["wav", "rf64", "w64", "aiff", "au", "caf", "sph", "flac", "mp3", "ogg"])
 def test_cut_off_recording_gives_what_is_there_and_a_warning(tmp_path, suffix):
-    path = write(tmp_path / f"a.{suffix}", noisy(6 * RATE))
+    path = write(tmp_path / f"a.{suffix}", noisy(6 * RATE), format="NIST" if suffix == "sph" else None)
     whole, _ = read_audio(path)
     with pytest.warns(AudioWarning, match=f"a.{suffix} is cut off"):
         part, _ = read_audio(cut(path))
@@ -61,15 +60,6 @@ def test_header_without_its_audio_is_an_error(tmp_path):
     with pytest.raises(GaintablesError, match="before its first sample"):
         enhance_file(tmp_path / "a.wav", tmp_path / "out.wav")
     assert names(tmp_path) == ["a.wav"]
-
-
-def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path):
-    path = write(tmp_path / "a.flac", noisy(10 * RATE))
-    with path.open("r+b") as file:
-        file.seek(50_000)
-        file.write(bytes(50))
-    with pytest.raises(GaintablesError, match="damaged"):
-        read_audio(path)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +88,6 @@ def test_flac_of_unknown_length(tmp_path):
 @needs("ffmpeg")
 @pytest.mark.parametrize("order", [1, -1])
 def test_mp3_that_does_not_state_its_length_is_read_in_full(tmp_path, order):
-    pytest.importorskip("av")
     source = write(tmp_path / "a.wav", np.concatenate([noisy(2 * RATE), noisy(4 * RATE) // 3000])[::order])
     ffmpeg("-i", source, "-q:a", "2", "-write_xing", "0", tmp_path / "a.mp3")
     assert len(read_audio(tmp_path / "a.mp3")[0]) == pytest.approx(6 * RATE, abs=2400)
@@ -106,7 +95,6 @@ def test_mp3_that_does_not_state_its_length_is_read_in_full(tmp_path, order):
 
 @pytest.mark.parametrize("suffix", ["mp3", "ogg"])
 def test_joined_files_are_read_in_full(tmp_path, suffix):
-    pytest.importorskip("av")
     parts = [write(tmp_path / f"{seed}.{suffix}", noisy(3 * RATE, seed=seed)).read_bytes() for seed in (0, 1)]
     (joined := tmp_path / f"joined.{suffix}").write_bytes(b"".join(parts))
     assert len(read_audio(joined)[0]) == pytest.approx(6 * RATE, abs=4000)
@@ -114,10 +102,6 @@ def test_joined_files_are_read_in_full(tmp_path, suffix):
 
 @needs("ffmpeg")
 class TestPyAV:
-    @pytest.fixture(autouse=True)
-    def _av(self):
-        pytest.importorskip("av")
-
     def test_sound_track_of_a_video(self, tmp_path):
         audio = noisy(5 * RATE, 2)
         picture = ["-f", "lavfi", "-i", "color=s=16x16:d=6:r=2"]
@@ -148,7 +132,7 @@ class TestPyAV:
         path.write_bytes(path.read_bytes().replace(b"caf_", b"caf\xe9"))
         enhance_file(path, tmp_path / "out.flac")
         with soundfile.SoundFile(tmp_path / "out.flac") as out:
-            assert out.title == "caf\ufffd"
+            assert out.title == "café"
 
     def test_silent_film(self, tmp_path):
         ffmpeg("-f", "lavfi", "-i", "color=s=16x16:d=1:r=2", "-c:v", "mpeg4", tmp_path / "a.mp4")
@@ -168,12 +152,6 @@ class TestPyAV:
         (tmp_path / name).write_text(text)
         with pytest.raises(GaintablesError, match="not audio"):
             read_audio(tmp_path / name)
-
-    def test_without_the_extra_the_message_names_it(self, tmp_path, monkeypatch):
-        ffmpeg("-i", write(tmp_path / "a.wav"), tmp_path / "a.m4a")
-        monkeypatch.setitem(sys.modules, "av", None)
-        with pytest.raises(GaintablesError, match=r"a\.m4a.*\[video\]"):
-            read_audio(tmp_path / "a.m4a")
 
 
 def test_find_audio(tmp_path):

@@ -1,0 +1,264 @@
+"""Writing through PyAV: Opus, AIFF, CAF and AU, and movies with their other tracks copied."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+
+from gaintables.errors import GaintablesError
+from gaintables.files import mp4
+from gaintables.files.ffmpeg import describe_track, explained, open_media
+from gaintables.files.formats import BITS, FLOATS, LOSSY, for_encoding, stand_ins
+from gaintables.files.metadata import Metadata, read_metadata, tags_of, text_of
+from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
+from gaintables.files.speakers import stated_mask, usual_mask, vorbis_order
+from gaintables.files.tagging import note_unheld
+
+MOVIE_MUXERS = {"MP4": "mp4", "M4A": "ipod", "MOV": "mov", "MATROSKA": "matroska", "WEBM": "webm"}
+_SOUND_SUFFIXES = (".m4a", ".m4b", ".mka")
+PCM_CODECS = {
+    **{"PCM_S8": "pcm_s8", "PCM_16": "pcm_s16be", "PCM_24": "pcm_s24be", "PCM_32": "pcm_s32be"},
+    **{"FLOAT": "pcm_f32be", "DOUBLE": "pcm_f64be", "ALAW": "pcm_alaw", "ULAW": "pcm_mulaw"},
+}
+_ENCODERS = {"opus": "libopus"}
+# The codecs of an input that each movie container keeps. The first lossy one is for any other input.
+_LOSSY_CODECS = {
+    "MP4": ("aac", "ac3", "eac3", "opus"),
+    "M4A": ("aac", "ac3"),
+    "MOV": ("aac", "ac3", "eac3"),
+    "MATROSKA": ("aac", "ac3", "eac3", "opus"),
+    "WEBM": ("opus",),
+}
+_LOSSLESS_CODECS = {"MP4": ("alac", "flac"), "M4A": ("alac",), "MOV": ("alac",), "MATROSKA": ("alac", "flac")}
+_SAMPLE_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt"}
+
+
+class Coding(NamedTuple):
+    codec: str
+    encoding: str  # what the samples are rounded to
+    bit_rate: int | None = None
+
+
+def lossy_coding(source: Source, codec: str, kbps: float | None) -> Coding:
+    bit_rate = lossy_bit_rate(source, codec, kbps)
+    if codec == "opus":
+        bit_rate = min(max(bit_rate, 6_000 * source.channels), 256_000 * source.channels)
+    return Coding(codec, LOSSY, bit_rate)
+
+
+def write_sound(path: Path, target: Path, blocks: Blocks, source: Source, muxer: str, coding: Coding) -> int:
+    """Write the samples alone, and return their length."""
+    with _output(path, target, muxer, {"fflags": "bitexact"} if muxer != "ogg" else {}) as output:
+        encoder = _Encoder(output, source, coding, target, source.rate)
+        output.start_encoding()
+        for packet in encoder.packets(blocks):
+            output.mux_one(packet)
+    return encoder.length
+
+
+def write_movie(
+    path: Path, target: Path, blocks: Blocks, source: Source, container: str, kbps: float | None
+) -> int:
+    """Write the samples in place of the source's sound track, with all else copied. Returns their length."""
+    coding, is_mp4 = _movie_coding(source, container, kbps), container in ("MP4", "M4A", "MOV")
+    rates = (
+        (48_000,) if coding.codec == "opus" else av.Codec(_encoder(coding), "w").audio_rates or [source.rate]
+    )
+    rate = min((rate for rate in rates if rate >= source.rate), default=max(rates))
+    suffix = target.suffix.lower()
+    keeps_tracks = suffix not in _SOUND_SUFFIXES or suffix == Path(source.name).suffix.lower()
+    if container == "M4A" and keeps_tracks and source.other_tracks:
+        container = "MP4"  # the same boxes, without the iPod's short list of codecs
+    # An MP4's edit lists count in the movie's time scale, which must resolve a sample.
+    options = {"movie_timescale": str(rate), "strict": "unofficial"} if is_mp4 else {}
+    metadata = read_metadata(source)
+    with ExitStack() as stack:
+        output = stack.enter_context(_output(path, target, MOVIE_MUXERS[container], options))
+        # QuickTime's own tags have 16-bit lengths. Longer ones are added afterwards.
+        tags = {key: text for key, text in metadata.tags.items() if container != "MOV" or len(text) < 1 << 14}
+        Metadata(tags, metadata.chapters).apply_to(output)
+        media = stack.enter_context(open_media(source.path)) if source.codec and source.path else None
+        encoder, copies = None, {}
+        for old in media.streams if media else ():
+            if old.index == source.stream_index:
+                encoder = _Encoder(output, source, coding, target, rate)
+                _label(encoder.stream, old, source)
+            elif keeps_tracks and old.index in source.other_tracks:
+                if new := _copy_track(output, old, source, target, is_mp4):
+                    copies[old] = new
+            elif is_mp4 and keeps_tracks and "timecode" in old.metadata:
+                output.metadata.setdefault("timecode", old.metadata["timecode"])
+        encoder = encoder or _Encoder(output, source, coding, target, rate)
+        if container == "MATROSKA":
+            for number, picture in enumerate(metadata.pictures):
+                name = (
+                    f"cover{number or ''}.{picture.media_type.removeprefix('image/').replace('jpeg', 'jpg')}"
+                )
+                output.add_attachment(name, picture.media_type, picture.data)
+        elif container == "WEBM":
+            note_unheld(source, Metadata(pictures=metadata.pictures))
+        output.start_encoding()
+        for packet in heapq.merge(_copied(media, copies, source.origin), encoder.packets(blocks), key=_time):
+            output.mux_one(packet)
+    if is_mp4 and encoder.length:
+        _tag_mp4(path, source, metadata)
+    return encoder.length
+
+
+def _movie_coding(source: Source, container: str, kbps: float | None) -> Coding:
+    """The input's own codec where possible. Lossless audio stays so, unless players expect AAC."""
+    lossy, is_deep = _LOSSY_CODECS[container], BITS.get(source.encoding, 32) > 16
+    is_movie = source.container in ("MP4", "MATROSKA")
+    if source.encoding != LOSSY and container != "WEBM" and kbps is None:
+        lossless = _LOSSLESS_CODECS[container]
+        fits = source.encoding not in (*FLOATS, "PCM_32") and source.channels <= 8
+        packed = "PCM_24" if is_deep else "PCM_16"
+        if source.codec in lossless and fits and (is_movie or container == "MATROSKA"):
+            return Coding(source.codec, packed)
+        if container == "MATROSKA" and fits and (stated_mask(source) or not is_movie):
+            return Coding("flac", packed)  # PCM in Matroska cannot name its speakers
+        if container in ("MOV", "MATROSKA") or (is_movie and container == "MP4"):
+            choices = set(PCM_CODECS) - {"PCM_S8"} - ({"ALAW", "ULAW"} if container == "MP4" else set())
+            encoding = next(name for name in stand_ins(source.encoding) if name in choices)
+            codec = PCM_CODECS[encoding]
+            return Coding(
+                codec if codec == source.codec and container != "MATROSKA" else codec.replace("be", "le"),
+                encoding,
+            )
+    is_xiph = source.codec == "vorbis" and container == "MATROSKA"
+    return lossy_coding(
+        source, source.codec if source.codec in lossy else "opus" if is_xiph else lossy[0], kbps
+    )
+
+
+@contextmanager
+def _output(path: Path, target: Path, muxer: str, options: dict[str, str]) -> Iterator[Any]:
+    output = av.open(f"file:{path}", "w", muxer, container_options=options)
+    try:
+        with explained(target, "cannot hold this input ({}): write .mkv, or .wav for the sound alone"):
+            yield output
+            output.close()
+    finally:
+        with suppress(av.FFmpegError):
+            output.close()
+
+
+def _encoder(coding: Coding) -> str:
+    return _ENCODERS.get(coding.codec, coding.codec)
+
+
+class _Encoder:
+    def __init__(self, output: Any, source: Source, coding: Coding, target: Path, rate: int) -> None:
+        self.source, self.encoding, self.length = source, coding.encoding, 0
+        mask, options = stated_mask(source), {}
+        if coding.codec == "opus":
+            vorbis_order(source)  # refuses other speakers; FFmpeg does the reordering
+            mask, options = 0, {} if usual_mask(source.channels) else {"mapping_family": "255"}
+        if source.channels <= 2 or not coding.codec.startswith(("pcm", "adpcm")):
+            mask = mask or usual_mask(source.channels)
+        if coding.codec in ("aac", "alac") and mask in (0x607, 0x60F):
+            mask ^= 0x630  # their standard 5.0 and 5.1 call the surround pair "back"
+        self.layout = hex(mask) if mask else f"{source.channels} channels"
+        self.stream = output.add_stream(_encoder(coding), rate, options, layout=self.layout)
+        context = self.stream.cctx
+        if coding.bit_rate:
+            context.bit_rate = coding.bit_rate
+        if coding.codec in ("flac", "alac"):
+            context.format = ("s16" if coding.encoding == "PCM_16" else "s32") + "p" * (
+                coding.codec == "alac"
+            )
+        elif coding.codec == "opus":
+            context.format = "flt"
+        if coding.codec == "alac" and mask not in (0x4, 0x3, 0x7, 0x107, 0x37, 0x3F, 0x13F, 0xFF):
+            raise GaintablesError(f"ALAC lacks the speakers of {source.name}: write .mkv or .wav")
+
+    def packets(self, blocks: Blocks) -> Iterator[av.Packet]:
+        source = self.source
+        for block in unclipped(blocks, source, self.encoding):
+            samples = np.ascontiguousarray(for_encoding(block, self.encoding))
+            # PCM would make a packet of a whole block, which interleaves badly with a picture.
+            step = len(samples) if self.stream.cctx.frame_size else 4096
+            for start in range(0, len(samples), step or 1):
+                piece = samples[start : start + step]
+                sample_format = _SAMPLE_FORMATS[piece.dtype.name]
+                frame = av.AudioFrame.from_ndarray(piece.reshape(1, -1), sample_format, self.layout)
+                frame.sample_rate, frame.pts, frame.time_base = (
+                    source.rate,
+                    self.length,
+                    Fraction(1, source.rate),
+                )
+                self.length += len(piece)
+                yield from self.stream.encode(frame)
+        if self.length:
+            yield from self.stream.encode(None)
+
+
+def _label(new: Any, old: Any, source: Source) -> None:
+    if source.container in ("MP4", "MATROSKA") or source.other_tracks:
+        tags = {text_of(key): text_of(text) for key, text in old.metadata.items()}
+        is_same = new.type != "audio" or old.index != source.stream_index
+        kept = tags_of(tags).keys() | {"handler_name"}
+        new.metadata.update({key: text for key, text in tags.items() if is_same or key.lower() in kept})
+        if "name" in tags:  # FFmpeg reads an MP4 track's title under this key, and writes it from the other
+            new.metadata.setdefault("title", tags["name"])
+        new.disposition = old.disposition
+
+
+def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: bool) -> Any:
+    """The stream that will take the packets of `old`, or None for side data that `target` cannot hold."""
+    is_same_kind = is_mp4 and source.container == "MP4"
+    if old.type == "attachment":
+        can_copy = output.format.name == "matroska"
+    elif old.type == "data":
+        can_copy = (
+            is_same_kind and old.name == "bin_data" and "GoPro MET" in old.metadata.get("handler_name", "")
+        )
+    else:
+        can_copy = old.cctx is not None or old.type == "video"
+    if not can_copy:
+        source.notes.append(f"the {describe_track(old)} of {source.name} cannot be copied, and is left out")
+        return None
+    try:
+        new = output.add_stream_from_template(old, opaque=True)
+    except ValueError as error:
+        suffix = Path(source.name).suffix if source.container == "MP4" else ".mkv"
+        raise GaintablesError(
+            f"{target} cannot hold the {describe_track(old)} of {source.name}: write {suffix}"
+        ) from error
+    if is_same_kind and old.type == "video" and old.cctx.name in ("hevc", "prores"):
+        new.cctx.codec_tag = old.cctx.codec_tag  # Apple's players take hvc1 and refuse hev1
+    _label(new, old, source)
+    del source.other_tracks[old.index]
+    return new
+
+
+def _copied(media: Any, copies: dict[Any, Any], origin: Fraction) -> Iterator[av.Packet]:
+    shifts = {old: round(origin / old.time_base) for old in copies if old.type != "attachment"}
+    for packet in media.demux(list(shifts)) if shifts else ():
+        if packet.size:
+            shift = shifts[packet.stream]
+            packet.pts, packet.dts = (
+                None if time is None else time - shift for time in (packet.pts, packet.dts)
+            )
+            packet.stream = copies[packet.stream]
+            yield packet
+
+
+def _time(packet: av.Packet) -> float:
+    return -math.inf if packet.dts is None else packet.dts * float(packet.time_base)
+
+
+def _tag_mp4(path: Path, source: Source, metadata: Metadata) -> None:
+    if source.container == "MP4" and source.path:
+        mp4.copy_tags(source.path, path)
+    elif metadata.tags or metadata.pictures:
+        with open_media(path) as written:
+            held = tags_of(written.metadata)
+        missing = {key: text for key, text in metadata.tags.items() if held.get(key) != text}
+        mp4.add_tags(path, missing, [picture[:2] for picture in metadata.pictures])

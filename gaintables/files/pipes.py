@@ -1,0 +1,127 @@
+"""Reading WAV and raw samples as they arrive."""
+
+import io
+import math
+from collections.abc import Iterator
+
+from gaintables.errors import GaintablesError
+from gaintables.files.chunks import (
+    LABEL,
+    LOOKAHEAD_BYTES,
+    RIFF,
+    UNKNOWN_SIZE,
+    Chunk,
+    body_of,
+    is_placeholder,
+    is_tag_or_stray,
+)
+from gaintables.files.pcm import LAYOUTS, Raw, decode_pieces
+from gaintables.files.source import Source
+from gaintables.files.wav import described_source
+
+MAX_PIPED_CHUNK_BYTES = 1 << 24
+_DOUBTFUL_SIZE = 1 << 26  # SoX rescales a placeholder that it was given into any large size
+
+
+class _Pipe:
+    """Bytes that can be looked at before they are read."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self._file, self._held = file, b""
+
+    def peek(self, count: int) -> bytes:
+        self._held += self._file.read(max(count - len(self._held), 0))
+        return self._held[:count]
+
+    def read(self, count: int) -> bytes:
+        data = self.peek(count)
+        self._held = self._held[count:]
+        return data
+
+    def arriving(self, piece_bytes: int, limit: float = math.inf) -> Iterator[bytes]:
+        """Up to `limit` bytes, as they come, so that no sample waits for a block to fill."""
+        while limit:
+            count = int(min(limit, len(self._held) or piece_bytes))
+            if not (piece := self.read(count) if self._held else self._file.read1(count)):
+                return
+            limit -= len(piece)
+            yield piece
+
+
+def raw_source(file: io.BufferedIOBase, name: str, raw: Raw, size: int | None) -> Source:
+    """`size` is a file's, in bytes; a pipe has none."""
+    if raw.rate is None or raw.channels < 1:
+        raise GaintablesError(f"{name} has no header: give its rate, and its channels unless it is mono")
+    source = Source(name, raw.rate, raw.channels, raw.encoding, is_stream=size is None)
+    width = LAYOUTS[raw.encoding].width
+    source.length = None if size is None else size // (raw.channels * width)
+    pieces = _Pipe(file).arriving(source.block_length * raw.channels * width)
+    source.blocks = decode_pieces(pieces, source, width)
+    return source
+
+
+def piped_wav_source(file: io.BufferedIOBase, name: str) -> Source:
+    pipe = _Pipe(file)
+    chunks, size = _read_header(pipe)
+    if size is None or (described := described_source(name, body_of(chunks, b"fmt "))) is None:
+        raise GaintablesError(
+            f"{name} does not start with the header of an uncompressed WAV: "
+            "pipe through `ffmpeg -i - -f wav -`, or give the format and rate of raw samples"
+        )
+    source, width = described
+    source.chunks, source.is_stream = chunks, True
+    pieces = _audio(pipe, source, size, source.block_length * source.channels * width)
+    source.blocks = decode_pieces(pieces, source, width)
+    return source
+
+
+def _read_header(pipe: _Pipe) -> tuple[list[Chunk], int | None]:
+    """The chunks before the audio, and its stated size if this is a WAV."""
+    if not RIFF.signature.match(pipe.read(12)):
+        return [], None
+    chunks = _read_chunks(pipe, is_trailing=False)
+    if len(head := pipe.read(8)) < 8 or not head.startswith(b"data"):
+        return [], None
+    size, sizes = RIFF.unpack_head(head)[1], body_of(chunks, b"ds64")
+    return chunks, int.from_bytes(sizes[8:16], "little") if sizes and size == UNKNOWN_SIZE else size
+
+
+def _read_chunks(pipe: _Pipe, is_trailing: bool) -> list[Chunk]:
+    chunks, room = [], MAX_PIPED_CHUNK_BYTES
+    while _is_head(head := pipe.peek(8)) and head[:4] not in (b"data", b"RIFF", b"RF64"):
+        label, size = RIFF.unpack_head(head)
+        if (room := room - 8 - size) < 0:
+            break
+        chunks.append(Chunk(label, pipe.read(8 + size + size % 2)[8 : 8 + size], is_trailing))
+    return chunks
+
+
+def _is_head(head: bytes) -> bool:
+    return len(head) >= 8 and bool(LABEL.match(head))
+
+
+def _audio(pipe: _Pipe, source: Source, size: int | None, piece_bytes: int) -> Iterator[bytes]:
+    """The audio's bytes. As in a file, a stated size counts only if no more audio follows it."""
+    while size is not None and not is_placeholder(size):
+        left = size
+        for piece in pipe.arriving(piece_bytes, size):
+            left -= len(piece)
+            yield piece
+        if left:
+            source.cut_off = size < _DOUBTFUL_SIZE
+            return
+        if size % 2 and pipe.peek(1) == b"\0" and _is_head(pipe.peek(9)[1:]):
+            pipe.read(1)
+        source.chunks += (trailing := _read_chunks(pipe, is_trailing=True))
+        if RIFF.signature.match(pipe.peek(12)):
+            chunks, size = _read_header(pipe)
+            if body_of(chunks, b"fmt ")[:16] != body_of(source.chunks, b"fmt ")[:16]:
+                raise GaintablesError(f"{source.name} joins WAVs that differ in format: send one at a time")
+        elif size and is_tag_or_stray(pipe.peek(LOOKAHEAD_BYTES)):
+            return
+        elif trailing:
+            source.unread_bytes = sum(len(piece) for piece in pipe.arriving(piece_bytes) if any(piece))
+            return
+        else:
+            break
+    yield from pipe.arriving(piece_bytes)

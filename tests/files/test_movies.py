@@ -1,0 +1,208 @@
+"""Every sample keeps its time, and a video keeps everything but its noise."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import correlate
+
+import gaintables as gt
+from gaintables.errors import AudioWarning
+from gaintables.files import read_audio
+from gaintables.files.source import Source
+from gaintables.files.timeline import placed
+from tests.files.support import RATE, agreement_db, decoded, ffmpeg, names, needs, noisy, probe, write
+
+pytestmark = [pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning"), needs("ffmpeg")]
+
+PICTURE = ["-f", "lavfi", "-i", "testsrc=s=32x32:d=2.5:r=10"]
+H264 = ["-c:v", "libx264", "-pix_fmt", "yuv420p"]
+CHAPTERS = ";FFMETADATA1\ntitle=Talk\n" + "".join(
+    f"[CHAPTER]\nTIMEBASE=1/1000\nSTART={start}\nEND={start + 1000}\ntitle={title}\n"
+    for start, title in ((0, "Früh"), (1000, "Late"))
+)
+HISS = np.random.default_rng(1).normal(0, 0.05, 2 * RATE)
+
+
+def after_picture(path):
+    """The seconds from the first picture to the start of `HISS`, by ffmpeg."""
+    sound = decoded(
+        path, 1, "-map", "0:a:0", "-copyts", "-af", f"aresample={RATE}:first_pts=0:min_hard_comp=0"
+    )
+    lag = correlate(sound, HISS).argmax() - len(HISS) + 1
+    return lag / RATE - float(probe(path)["streams"][0]["start_time"])
+
+
+def packets(path, index):
+    """The time and checksum of each packet of a stream, by ffprobe."""
+    found = probe(path, "-select_streams", str(index), "-show_packets", "-show_data_hash", "md5")["packets"]
+    return [(round(float(packet["pts_time"]), 3), packet["data_hash"]) for packet in found]
+
+
+@pytest.mark.parametrize(
+    ("old", "codecs", "new", "sound"),
+    [
+        ("mp4", [*H264, "-ar", "44100"], "mp4", "aac"),
+        ("mp4", H264, "mkv", "aac"),
+        ("mp4", [*H264, "-c:a", "ac3", "-ar", "48000"], "mov", "ac3"),
+        ("mov", [*H264, "-c:a", "pcm_s24le"], "mov", "pcm_s24le"),
+        ("mkv", [*H264, "-c:a", "libmp3lame"], "mkv", "aac"),
+        ("mkv", [*H264, "-c:a", "flac"], "mkv", "flac"),
+        ("mkv", [*H264, "-c:a", "libopus"], "mp4", "opus"),
+        ("webm", ["-c:v", "libvpx", "-c:a", "libvorbis"], "webm", "opus"),
+        ("ts", [*H264, "-c:a", "mp2"], "mp4", "aac"),
+    ],
+)
+def test_video_keeps_its_picture_and_its_sync(tmp_path, old, codecs, new, sound):
+    source, target = tmp_path / f"a.{old}", tmp_path / f"b.{new}"
+    ffmpeg(*PICTURE, "-itsoffset", 0.3, "-i", write(tmp_path / "a.wav", HISS), *codecs, source)
+    gt.enhance_file(source, target, max_attenuation_db=3)
+    assert after_picture(target) == pytest.approx(after_picture(source), abs=0.002)
+    assert probe(target)["streams"][1]["codec_name"] == sound
+    pictures = (ffmpeg("-i", path, "-an", "-vsync", "0", "-f", "rawvideo", "-") for path in (source, target))
+    assert next(pictures) == next(pictures)
+
+
+@pytest.mark.parametrize(("suffix", "subtitles"), [("mp4", "mov_text"), ("mov", "mov_text"), ("mkv", "srt")])
+def test_other_tracks_are_copied_untouched_in_place(tmp_path, suffix, subtitles):
+    (tmp_path / "a.srt").write_text("1\n00:00:00,500 --> 00:00:01,500\nHello\n")
+    (tmp_path / "a.txt").write_text(CHAPTERS)
+    sounds = [write(tmp_path / f"{seed}.wav", noisy(2 * RATE, seed=seed)) for seed in (0, 1)]
+    inputs = [part for path in (*sounds, tmp_path / "a.srt", tmp_path / "a.txt") for part in ("-i", path)]
+    labels = ["-metadata:s:a:0", "language=eng", "-metadata:s:a:1", "language=deu", "-map_metadata", 4]
+    maps = [part for number in range(4) for part in ("-map", number)]
+    ffmpeg(
+        *PICTURE,
+        *inputs,
+        *maps,
+        *labels,
+        *H264,
+        "-c:a",
+        "alac",
+        "-c:s",
+        subtitles,
+        first := tmp_path / f"0.{suffix}",
+    )
+    extras = ["-metadata:s:v", "rotate=90", "-timecode", "01:00:00:00"]
+    if suffix == "mkv":
+        extras = ["-attach", tmp_path / "a.txt", "-metadata:s:t", "mimetype=text/plain"]
+    ffmpeg("-i", first, "-map", 0, "-dn", "-c", "copy", *extras, source := tmp_path / f"a.{suffix}")
+    (folder := tmp_path / "in").mkdir()
+    (target := folder / source.name).write_bytes(source.read_bytes())
+    assert gt.enhance_folder(folder, folder, track=2, force=True).done == [target]
+
+    def facts(path):
+        found = probe(path)
+        streams = [
+            (
+                *map(stream.get, ("codec_name", "codec_tag_string", "disposition", "side_data_list")),
+                *map(stream.get("tags", {}).get, ("language", "timecode", "filename")),
+            )
+            for stream in found["streams"]
+        ]
+        chapters = [
+            (chapter["start_time"], chapter["end_time"], chapter["tags"]) for chapter in found["chapters"]
+        ]
+        return (
+            streams,
+            chapters,
+            found["format"]["tags"]["title"],
+            [packets(path, index) for index in (0, 1, 3)],
+        )
+
+    assert facts(target) == facts(source)
+    expected = gt.enhance(noisy(2 * RATE, seed=1), RATE) / 32768
+    np.testing.assert_allclose(decoded(target, 1, "-map", "0:a:1"), expected, atol=2**-15)
+
+
+def test_the_default_track_is_used_and_named(tmp_path):
+    sounds = [part for seed in (0, 1) for part in ("-i", write(tmp_path / f"{seed}.wav", noisy(seed=seed)))]
+    labels = ["-disposition:a:0", 0, "-disposition:a:1", "default", "-metadata:s:a:1", "language=deu"]
+    ffmpeg(*sounds, "-map", 0, "-map", 1, "-c", "flac", *labels, path := tmp_path / "a.mka")
+    with pytest.warns(AudioWarning, match=r"2 sound tracks: using track 2 \(deu\)"):
+        np.testing.assert_array_equal(read_audio(path)[0], noisy(seed=1) / 32768)
+    np.testing.assert_array_equal(read_audio(path, track=1)[0], noisy() / 32768)
+    for file, track in (path, 3), (path, 0), (tmp_path / "0.wav", 2):
+        with pytest.raises(gt.GaintablesError, match=f"no track {track}"):
+            gt.enhance_file(file, tmp_path / "b.wav", track=track)
+
+
+def test_picture_is_never_dropped_from_a_video_or_an_input(tmp_path):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), *H264, "-f", "mp4", path := tmp_path / "misnamed.mp3")
+    with pytest.raises(gt.GaintablesError, match=r"would lose its picture track \(h264\)"):
+        gt.enhance_file(path, path, force=True)
+    with pytest.raises(gt.GaintablesError, match="cannot hold the picture"):
+        gt.enhance_file(path, tmp_path / "b.webm")
+    assert names(tmp_path) == ["a.wav", "misnamed.mp3"]
+    gt.enhance_file(path, tmp_path / "b.m4a")
+    assert [stream["codec_type"] for stream in probe(tmp_path / "b.m4a")["streams"]] == ["audio"]
+
+
+@pytest.mark.parametrize("suffix", ["m4a", "mov", "mka", "webm", "opus", "ogg", "mp3"])
+def test_encoder_delay_is_taken_out(tmp_path, suffix):
+    audio = HISS[:30_011]
+    gt.enhance_file(
+        write(tmp_path / "a.wav", audio), target := tmp_path / f"b.{suffix}", max_attenuation_db=3
+    )
+    assert correlate(decoded(target, 1, "-ar", RATE), audio).argmax() == len(audio) - 1
+    ours, rate = read_audio(target)
+    assert len(ours) * RATE / rate == len(audio)
+
+
+def test_what_an_edit_list_trims_stays_out(tmp_path):
+    ffmpeg("-i", write(tmp_path / "a.wav", noisy(6 * RATE)), "-c:a", "alac", tmp_path / "a.m4a")
+    content = bytearray((tmp_path / "a.m4a").read_bytes())
+    edit = content.index(b"elst") + 12
+    content[edit : edit + 8] = (2000).to_bytes(4) + (3 * RATE).to_bytes(4)
+    (tmp_path / "a.m4a").write_bytes(content)
+    audio, _ = read_audio(tmp_path / "a.m4a")
+    np.testing.assert_array_equal(audio, noisy(6 * RATE)[3 * RATE : 5 * RATE] / 32768)
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mov"])
+def test_late_start_and_lost_packets_become_silence(tmp_path, suffix):
+    audio, path = noisy(2 * RATE), tmp_path / f"a.{suffix}"
+    losing = "asetnsamples=4096:p=0,aselect='not(eq(n,3))'"
+    sound = ["-itsoffset", 0.25, "-i", write(tmp_path / "a.wav", audio), "-af", losing, "-c:a", "alac"]
+    ffmpeg(*PICTURE, *sound, *H264, path)
+    audio[3 * 4096 : 4 * 4096] = 0
+    with pytest.warns(AudioWarning, match=r"a hole at 1\.02 s: filled with 0\.26 s"):
+        assert agreement_db(np.r_[np.zeros(RATE // 4), audio / 32768], read_audio(path)[0]) > 100
+
+
+def place(times, keeps_sync=True, **options):
+    """Frames of 20 ms, each filled with its number from 1."""
+    frames = [(time, np.full((320, 1), number)) for number, time in enumerate(times, 1)]
+    return np.concatenate(list(placed(frames, Source("a", RATE, 1, "PCM_16"), keeps_sync, **options)))[:, 0]
+
+
+@given(st.lists(st.sampled_from([1, 1, 1, 2, 50]), min_size=1, max_size=60))
+def test_each_frame_lands_at_its_time(steps):
+    slots = np.cumsum(steps)
+    expected = np.zeros(slots[-1] + 1)
+    expected[slots] = np.arange(1, len(slots) + 1)
+    np.testing.assert_array_equal(place(0.02 * slots), expected.repeat(320))
+
+
+def test_jitter_and_a_new_clock_neither_add_nor_take_samples():
+    times, untouched = 0.02 * np.arange(100), np.arange(1, 101).repeat(320)
+    jitter = np.resize([0, 0.012, -0.009, 0], 100)
+    np.testing.assert_array_equal(place(times + jitter), untouched)
+    np.testing.assert_array_equal(place(times % 1), untouched)
+    np.testing.assert_array_equal(place(times + 500 * (times >= 1), max_gap=10), untouched)
+    with pytest.raises(gt.GaintablesError, match="jumps by 7 hours"):
+        place(times + 7 * 3600 * (times >= 1))
+
+
+@pytest.mark.parametrize("speed", [0.999, 1.001])
+def test_drift_is_followed_without_a_dropout(speed):
+    times = 0.02 * speed * np.arange(1000)
+    samples = place(times)
+    assert samples.min() == 1
+    assert np.abs(np.searchsorted(samples, np.arange(1, 1001)) / RATE - times).max() < 0.002
+
+
+def test_overlap_is_taken_out_only_where_there_is_a_clock_to_keep():
+    times = 0.02 * np.arange(100) - 0.03 * (np.arange(100) >= 50)
+    assert np.searchsorted(place(times), 70) == round(times[69] * RATE)
+    assert len(place(times, keeps_sync=False)) == 32_000
