@@ -1,7 +1,8 @@
-"""Ways of getting a gain."""
+"""Ways of getting a gain, on SNRs that are new in each call."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle
 
 import numba
 import numpy as np
@@ -9,14 +10,13 @@ from interpn import MultilinearRegular
 from scipy import special
 
 import gaintables as gt
-from bench.speed.timing import Row, noisy_speech, race
-from gaintables.estimators.catalogue import NAMES
-from gaintables.evaluation.benchmark import nearest_neighbour
+from bench.speed.timing import Row, noisy_speech
+from gaintables.evaluation.benchmark import PACE_SECONDS, call_times, nearest_neighbour
 from gaintables.plots import COLOURS
-from gaintables.storage.opening import locate
 from gaintables.table.accuracy import error_db
 
-BINS = 65_536
+BINS, FRAME_BINS = 65_536, 257
+POOL_BINS = 2**23  # 67 MB of SNRs, which is more than the caches hold
 
 
 def scipy_exact(xi, gamma):
@@ -32,59 +32,50 @@ def by_interpn(dtype):
         list(gains.shape), np.full(2, -4.3, dtype), np.full(2, 0.1, dtype), gains.ravel()
     )
 
-    def look_up(xi, gamma):
-        logs = np.log10(xi), np.log10(gamma)
-        return grid.eval_unchecked(
-            [a.ravel() for a in (logs if xi.shape == gamma.shape else np.broadcast_arrays(*logs))]
-        )
-
-    return look_up
+    return lambda xi, gamma: grid.eval_unchecked([np.log10(xi), np.log10(gamma)])
 
 
-def heard_snrs(audio) -> np.ndarray:
-    """Rows ξ and γ, as a decision-directed loop meets them."""
-    stages = gt.Stages("em-lsa", 16_000)
-    return np.reshape(stages.estimate(stages.analyse(noisy_speech(audio, 30)))[:2], (2, -1))
+def heard_snrs(audio, method: str) -> np.ndarray:
+    """Rows ξ and γ, as the method's decision-directed loop meets them."""
+    stages = gt.Stages(method, 16_000)
+    xi, gamma, _ = stages.estimate(stages.analyse(noisy_speech(audio, 60)))
+    return np.array([np.resize(snr, POOL_BINS) for snr in (xi, gamma)])
+
+
+def race(ways, snrs: np.ndarray, bins: int, calls: int, pause_seconds: float = 0) -> np.ndarray:
+    """Each way's median nanoseconds a bin. The ways take seven turns each, and every call the next SNRs."""
+    batches = cycle(np.split(snrs[:, : POOL_BINS // bins * bins], POOL_BINS // bins, axis=1))
+    for way in ways:
+        way(*next(batches))  # may compile
+    turns = [[call_times(way, batches, calls, pause_seconds) for way in ways] for _ in range(7)]
+    return np.median(turns, axis=(0, 2))
 
 
 @numba.njit
 def own_loop(cells, xi, gamma, out):
-    for frame in range(len(out)):
+    for start in range(0, len(xi), FRAME_BINS):
+        frame = slice(start, start + FRAME_BINS)
         gt.lookup(cells, xi[frame], gamma[frame], out[frame])
 
 
 def rows(audio) -> Iterator[Row]:
-    table, heard = gt.load("em-lsa"), heard_snrs(audio)
-    xi, gamma = usual = heard[:, -BINS:].copy()
-    spread = np.float32(10 ** np.random.default_rng(0).uniform(-4, [[4], [5]], (2, BINS)))
-
-    def against(work, ours, snrs, others, rounds=9):
-        times = race(*(partial(way, *snrs) for way in (ours, *others.values())), rounds=rounds)
-        own, *rest = times / np.broadcast(*snrs).size * 1e9
+    def against(work, ours, others, snrs, bins=BINS, calls=40, pause_seconds=0):
+        own, *rest = race([ours, *others.values()], snrs, bins, calls, pause_seconds)
         return (Row(work, own, "ns", name, time) for name, time in zip(others, rest, strict=True))
 
-    interpn = {"interpn": by_interpn(np.float32)}
-    peers = {"NumPy, nearest neighbour": nearest_neighbour(table), "SciPy, exact": scipy_exact}
-    yield from against("65,536 float32 bins", table, usual, interpn | peers | {"Floor: `xi + gamma`": np.add})
-    yield from against("257 bins", table, usual[:, :257], interpn)
-    yield from against("16 million bins", table, [np.resize(snr, 2**24) for snr in heard], interpn, rounds=5)
-    yield from against("float64", table, np.float64(usual), {"interpn": by_interpn(np.float64)})
-    yield from against("Strided", table, heard[:, -2 * BINS :: 2], interpn)
-    yield from against("Broadcast, 256 × 256", table, (xi[:256, None], gamma[:256]), interpn)
-    yield from against("Spread over the whole grid", table, spread, interpn)
-    yield from against("`l-lsa`, with patches", gt.load("l-lsa"), usual, interpn)
-    frames = usual[:, : 255 * 257].reshape(2, 255, 257)
-    compiled = partial(own_loop, table.cells, out=np.empty_like(frames[0]))
-    yield from against("257 bins, in your `@njit` loop", compiled, frames, interpn)
-    for name in ("bg1", "bg2"):
-        yield from against(f"`{name}`", gt.load(name), usual, {"`em-lsa`": table})
+    interpn, paced = {"interpn": by_interpn(np.float32)}, {"calls": 8, "pause_seconds": PACE_SECONDS}
+    for name in "l-lsa", "em-lsa":
+        table, snrs = gt.load(name), heard_snrs(audio, name)
+        yield from against(f"`{name}`, 65,536 bins", table, interpn, snrs)
+        yield from against(f"`{name}`, 65,536 bins every 10 ms", table, interpn, snrs, **paced)
 
-    exact = {name: partial(gt.exact, name, *np.float64(usual)) for name in NAMES}
-    theirs, *times = race(partial(scipy_exact, *np.float64(usual)), *exact.values(), rounds=3) / BINS * 1e9
-    for time, name in sorted(zip(times, exact, strict=True))[-2:]:
-        yield Row(f"`gt.exact`, `{name}` (the two slowest)", time, "ns", "SciPy, exact", theirs)
-    loads = race(*(partial(gt.load, locate(name)) for name in (*NAMES, "default", "low-latency")), rounds=3)
-    yield Row("`gt.load`, the slowest shipped file", loads.max() * 1e3, "ms")
+    others = {"NumPy, nearest neighbour": nearest_neighbour(table), "SciPy, exact": scipy_exact}
+    yield from against("`em-lsa`, 65,536 bins", table, others, snrs, calls=15)
+    yield from against("`em-lsa`, float64", table, {"interpn": by_interpn(np.float64)}, np.float64(snrs))
+    yield from against("`em-lsa`, 257 bins", table, interpn, snrs, FRAME_BINS, calls=2000)
+    yield from against("`em-lsa`, 257 bins every 10 ms", table, interpn, snrs, FRAME_BINS, **paced)
+    compiled = partial(own_loop, table.cells, out=np.empty(BINS, np.float32))
+    yield from against("`em-lsa`, 257 bins in your `@njit` loop", compiled, interpn, snrs)
 
 
 def plot(audio, path) -> None:
@@ -93,7 +84,7 @@ def plot(audio, path) -> None:
 
     from gaintables.estimators.catalogue import find
 
-    table, snrs = gt.load("em-lsa"), heard_snrs(audio)[:, -BINS:].copy()
+    table, snrs = gt.load("em-lsa"), heard_snrs(audio, "em-lsa")
     by_mpmath = np.vectorize(find("em-lsa").by_mpmath, otypes=[float])
     points = 10 ** np.random.default_rng(0).uniform(-4, 4, (2, 5000))
     truth = by_mpmath(*points)
@@ -104,7 +95,7 @@ def plot(audio, path) -> None:
         "gt.exact": (partial(gt.exact, "em-lsa"), float),
         "SciPy, exact": (scipy_exact, float),
     }
-    times = race(*(partial(way, *snrs.astype(dtype)) for way, dtype in ways.values())) / BINS * 1e9
+    times = [race([way], snrs.astype(dtype), BINS, calls=10)[0] for way, dtype in ways.values()]
     figure = Figure((6.4, 3.8), layout="constrained")
     panel = figure.subplots()
     for (name, (way, dtype)), time in zip(ways.items(), times, strict=True):

@@ -110,16 +110,19 @@ def bench(
 
     loaded = {name: as_table(name) for name in tables or NAMES}
     line = partial(
-        "{:{width}}{:14}{:>13}{:>13}{:>13}{:>14}".format, width=max(12, *(len(name) + 2 for name in loaded))
+        "{:{width}}{:14}{:>13}{:>8}{:>13}{:>13}{:>14}".format,
+        width=max(12, *(len(name) + 2 for name in loaded)),
     )
-    say(line("", "", "ns a bin", "loop error", "any error", "audio change"))
+    say(line("", "", "ns a bin", "paced", "loop error", "any error", "audio change"))
     for name, table in loaded.items():
         unit = "%" if table.kind == "binary" else "dB"
         for number, row in enumerate(benchmark(table)):
             errors = ("" if error is None else f"{error:.2g} {unit}" for error in (row.loop_error, row.error))
             change = "" if row.audio_change_db is None else f"{row.audio_change_db:.0f} dB"
-            say(line("" if number else name, row.way, f"{row.nanoseconds:,.1f}", *errors, change).rstrip())
+            times = ("" if ns is None else f"{ns:,.1f}" for ns in (row.nanoseconds, row.paced_nanoseconds))
+            say(line("" if number else name, row.way, *times, *errors, change).rstrip())
     say("")
+    say("Each call has new SNRs. Paced calls come 10 ms apart, as in a real-time loop.")
     say("Errors are the worst found, or the share of wrong decisions. The loop is xi >= gamma/100.")
     say("`exact` is compared with mpmath, and the others with `exact`.")
     say("Audio change is the level of the difference from the demo clip enhanced with exact gains.")

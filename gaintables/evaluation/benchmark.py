@@ -3,7 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,19 +22,29 @@ from gaintables.table.verifying import estimator_of, truth_of
 BINS = 65_536
 ERROR_POINTS = 40_000
 MPMATH_POINTS = 8
+PACE_SECONDS = 0.01  # a real-time loop sleeps this long between blocks, and its caches go cold
 
 
 class Row(NamedTuple):
     """One way of getting a gain. For binary gains the errors are the percentage of wrong decisions."""
 
     way: str
-    nanoseconds: float  # a bin, at the SNRs of the demo clip
+    nanoseconds: float  # a bin, at SNRs like the demo clip's that are new in each call
+    paced_nanoseconds: float | None = None  # the same, with a pause before each call
     loop_error: float | None = None  # worst, in dB, where ξ ≥ γ/100
     error: float | None = None  # worst, in dB, anywhere
     audio_change_db: float | None = None  # of the enhanced demo clip, relative to that with exact gains
 
 
 def benchmark(table: Table | BinaryTable | str | os.PathLike[str]) -> list[Row]:
+    """Compare four ways of getting a table's gain.
+
+    Args:
+        table: A table that was built from a named estimator, or its shipped name or path.
+
+    Returns:
+        A row each for the table, the nearest neighbour, `exact` and mpmath.
+    """
     table = as_table(table)
     estimator = estimator_of(table)
     if estimator is None:
@@ -43,7 +54,7 @@ def benchmark(table: Table | BinaryTable | str | os.PathLike[str]) -> list[Row]:
     continuous = table.continuous if isinstance(table, BinaryTable) else table
     exact = truth_of(table)
     reference, *heard = loop.enhance(exact, truth_of(continuous))
-    heard = [np.resize(snr, BINS).astype(np.float32) for snr in heard]
+    snrs = np.array([np.resize(snr, BINS) for snr in heard], np.float32)
     xi, gamma = _spread(table)
     truth = exact(xi, gamma)
 
@@ -61,16 +72,14 @@ def benchmark(table: Table | BinaryTable | str | os.PathLike[str]) -> list[Row]:
     ):
         change = np.linalg.norm(loop.enhance(gain, feed)[0] - reference) / np.linalg.norm(reference)
         change_db = 20 * np.log10(change) if change else -np.inf
-        rows.append(
-            Row(way, _time(gain, *heard), *errors(gain(xi, gamma), truth, in_loop(xi, gamma)), change_db)
-        )
+        times = _median_time(gain, snrs, 50), _median_time(gain, snrs, 11, PACE_SECONDS)
+        rows.append(Row(way, *times, *errors(gain(xi, gamma), truth, in_loop(xi, gamma)), change_db))
 
     by_mpmath = np.vectorize(estimator.by_mpmath, otypes=[float])
     few = np.linspace(0, len(xi) - 1, MPMATH_POINTS).astype(int)
     against_mpmath = errors(truth[few], by_mpmath(xi[few], gamma[few]), in_loop(xi[few], gamma[few]))
-    rows.append(Row("exact", _time(exact, *heard), *against_mpmath))
-    few_heard = (snr[:: BINS // MPMATH_POINTS] for snr in heard)
-    return [*rows, Row("mpmath", _time(by_mpmath, *few_heard))]
+    rows.append(Row("exact", _median_time(exact, snrs, 3), None, *against_mpmath))
+    return [*rows, Row("mpmath", _median_time(by_mpmath, snrs[:, :: BINS // MPMATH_POINTS], 2))]
 
 
 class _Loop:
@@ -100,12 +109,13 @@ def _spread(table: Table | BinaryTable) -> np.ndarray:
         [rng.uniform(axis.low, axis.high, ERROR_POINTS) for axis in (table.xi_axis, table.gamma_axis)]
     )
     if isinstance(table, Table) and table.patches:
-        ridge = np.array(midpoints(table))[:, 3 * table.xi_axis.cells * table.gamma_axis.cells :]
+        ridge = midpoints(table)[:, 3 * table.xi_axis.cells * table.gamma_axis.cells :]
         points = np.hstack([points, rng.permutation(ridge, axis=1)[:, :ERROR_POINTS]])
     return points
 
 
 def nearest_neighbour(table: Table | BinaryTable) -> Gain:
+    """The papers' practice, in NumPy: the exact gain at the nearest point of a 1 dB grid."""
     rows, columns = (
         np.arange(round(axis.low * OCTAVE_DB), round(axis.high * OCTAVE_DB) + 1)
         for axis in (table.xi_axis, table.gamma_axis)
@@ -124,11 +134,23 @@ def nearest_neighbour(table: Table | BinaryTable) -> Gain:
     )
 
 
-def _time(gain: Callable[..., object], xi: np.ndarray, gamma: np.ndarray) -> float:
-    """Nanoseconds a bin: the best call of at least two, and of all that fit in 0.1 s."""
-    seconds: list[float] = []
-    while len(seconds) < 2 or sum(seconds) < 0.1:
-        start = time.perf_counter()
+def call_times(
+    gain: Callable[..., object], batches: Iterator[np.ndarray], calls: int, pause_seconds: float = 0
+) -> list[float]:
+    """The nanoseconds a bin of each call. Every call takes the next batch, whose rows are ξ and γ."""
+    times = []
+    for xi, gamma in islice(batches, calls):
+        if pause_seconds:
+            time.sleep(pause_seconds)
+        start = time.perf_counter_ns()
         gain(xi, gamma)
-        seconds.append(time.perf_counter() - start)
-    return min(seconds) / len(xi) * 1e9
+        times.append((time.perf_counter_ns() - start) / xi.size)
+    return times
+
+
+def _median_time(gain: Gain, snrs: np.ndarray, calls: int, pause_seconds: float = 0) -> float:
+    """Each call's SNRs are shifted along the array, and each of them by up to 1 dB."""
+    rng = np.random.default_rng(0)
+    jitter = 10 ** (rng.uniform(-0.1, 0.1, snrs.shape).astype(np.float32))
+    batches = [np.roll(snrs, rng.integers(BINS), axis=1) * jitter for _ in range(calls)]
+    return float(np.median(call_times(gain, iter(batches), calls, pause_seconds)))
