@@ -31,10 +31,11 @@ def build(
     nu: Annotated[float | None, Option(help="The shape of the speech prior.")] = None,
     beta: Annotated[float | None, Option(help="The order of beta-order.")] = None,
     p: Annotated[float | None, Option(help="The weighting exponent of beta-order.")] = None,
+    q: Annotated[float | None, Option(help="The speech absence probability of om-lsa.")] = None,
     estimator: Annotated[
         str | None, Option(help="The gain that bg1 or bg2 rounds.  [default: cg-mmse]")
     ] = None,
-    floor: Annotated[float | None, Option(help="The low gain of bg1 or bg2, linear.  [default: 0]")] = None,
+    floor: Annotated[float | None, Option(help="The low gain of om-lsa, bg1 or bg2, linear.")] = None,
     xi_db: XiRange = None,
     gamma_db: GammaRange = None,
     tolerance_db: Annotated[
@@ -46,7 +47,7 @@ def build(
     from gaintables.table import building
 
     check_output(output, force)
-    parameters = {"nu": nu, "beta": beta, "p": p, "estimator": estimator, "floor": floor}
+    parameters = {"nu": nu, "beta": beta, "p": p, "q": q, "estimator": estimator, "floor": floor}
     grid = {"xi_db": xi_db, "gamma_db": gamma_db, "tolerance_db": tolerance_db}
     given: dict = {key: value for key, value in (parameters | grid).items() if value is not None}
     # Opening the output first finds a wrong path before the work, not after it.

@@ -4,10 +4,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gaintables.errors import GaintablesError
-from gaintables.estimators import chi, gamma_prior, gaussian, laplacian
+from gaintables.estimators import chi, gamma_prior, gaussian, laplacian, presence
 from gaintables.estimators.binary import BinaryEstimator
 from gaintables.estimators.estimator import Estimator
 
@@ -20,6 +20,7 @@ CONTINUOUS = {
         Estimator("l-stsa", "dct", laplacian.stsa, {}, laplacian.log_density),
         Estimator("em-lsa", "dft", chi.lsa),
         Estimator("em-stsa", "dft", chi.stsa, {}, chi.log_density),
+        Estimator("om-lsa", "dft", presence.om_lsa, {"q": 0.5, "floor": 0.1}),
         Estimator("sg-lsa", "dft", chi.lsa, {"nu": 0.3}),
         Estimator("chi-mmse", "dft", chi.stsa, {"nu": 0.2}, chi.log_density),
         Estimator("beta-order", "dft", chi.beta_order, {"nu": 1.0, "beta": 0.5, "p": 0.1}),
@@ -51,12 +52,20 @@ def _binary(name: str, /, estimator: str = "cg-mmse", floor: Any = 0.0, **parame
     return BinaryEstimator(name, CONTINUOUS[estimator].with_parameters(**parameters), float(floor))
 
 
-def exact(name: str, xi: ArrayLike, gamma: ArrayLike, **parameters: Any) -> Any:
-    """The gain of the named estimator in float64, right to 1e-10, without a table.
+def exact(name: str, xi: ArrayLike, gamma: ArrayLike, **parameters: float | str) -> NDArray[np.float64]:
+    """Compute an estimator's gain to 1e-10, without a table.
 
-    `xi` and `gamma` are linear SNRs and broadcast. `parameters` are `nu`, `beta` and `p` where the estimator
-    has them, and for "bg1" and "bg2" also `estimator` and `floor`. A call that reaches a new range of SNRs or
-    uses new parameters first has mpmath expand the formula there, which takes up to a few seconds.
+    A call that reaches a new range of SNRs or uses new parameters first has mpmath expand the formula there,
+    which takes up to a few seconds.
+
+    Args:
+        name: An estimator, such as "em-lsa".
+        xi: A priori SNRs, as linear power ratios from 1e-30 to 1e30.
+        gamma: A posteriori SNRs, likewise. They broadcast with `xi`.
+        **parameters: Those of `nu`, `beta`, `p`, `q`, `floor` and `estimator` that the estimator has.
+
+    Returns:
+        The linear gains in float64, or a number for two numbers.
     """
     estimator = find(name, **parameters)
     xi, gamma = _snr("xi", xi), _snr("gamma", gamma)

@@ -12,7 +12,13 @@ from numpy.typing import ArrayLike
 from gaintables.errors import GaintablesError
 from gaintables.estimators.expansion import PRECISION_LOCK, Number
 
-PARAMETER_RANGES = {"nu": (1e-3, 100.0), "beta": (-20.0, 20.0), "p": (-20.0, 20.0)}
+PARAMETER_RANGES = {
+    "nu": (1e-3, 100.0),
+    "beta": (-20.0, 20.0),
+    "p": (-20.0, 20.0),
+    "q": (0.0, 0.999),
+    "floor": (1e-6, 1.0),
+}
 BLOCK = 2**14  # points at a time: a formula's temporaries then stay in the cache
 
 

@@ -11,7 +11,7 @@ from gaintables.table.continuous import Table
 
 Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]  # float64 gains at SNRs that broadcast
 
-SILENT_GAIN = 1e-12  # −240 dB: gains below this count as equal, so that a gain may be 0
+SILENT_GAIN = 1e-12  # −240 dB, added before comparing so that a gain may be 0; a floor would add a kink
 FEW_CLIMBERS, MANY_CLIMBERS = 24, 1024  # many cells on a ridge err almost alike
 FIRST_STEP_DB = 0.00025
 
@@ -23,7 +23,7 @@ class WorstError(NamedTuple):
 
 
 def error_db(gain: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    return np.abs(20 * np.log10(np.maximum(gain, SILENT_GAIN) / np.maximum(truth, SILENT_GAIN)))
+    return np.abs(20 * np.log10((gain + SILENT_GAIN) / (truth + SILENT_GAIN)))
 
 
 def in_loop(xi: np.ndarray, gamma: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A user's mpmath function as a gain on arrays, evaluated on all cores."""
+"""A user's function as a checked gain on arrays: written with mpmath, or vectorised."""
 
 import io
 import pickle
@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import cloudpickle
 import mpmath as mp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaintables.errors import GaintablesError, describe
 from gaintables.estimators.expansion import PRECISION_LOCK
@@ -23,7 +24,35 @@ RECHECKED_EVERY = 64
 AGREEMENT = 2.0**-26  # a quarter of float32's rounding
 
 
-class Formula:
+class ArrayFormula:
+    """A function of float64 arrays, evaluated in this process."""
+
+    def __init__(self, function: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> None:
+        self._function = function
+
+    def __call__(self, xi: np.ndarray, gamma: np.ndarray) -> np.ndarray:
+        xi, gamma = np.broadcast_arrays(xi, gamma)
+        if not xi.size:
+            return np.empty(xi.shape)
+        try:
+            with np.errstate(all="ignore"):  # the results are checked below
+                values = self._function(xi.flatten(), gamma.flatten())  # copies, which it may overwrite
+            gains = np.asarray(values, complex).reshape(xi.shape)
+        except Exception as error:
+            raise GaintablesError(
+                f"the function fails on arrays ({_cause(error)}): it must give one gain for each pair of "
+                "SNRs; for a function of single mpmath numbers, leave `vectorized` out"
+            ) from error
+        is_gain = (gains.imag == 0) & (gains.real >= 0) & (gains.real <= MAX_GAIN)
+        if not is_gain.all():
+            at = is_gain.argmin()
+            raise _no_gain(f"{np.real_if_close(gains.flat[at]):.6g}", xi.flat[at], gamma.flat[at])
+        return gains.real
+
+
+class MpmathFormula:
+    """A function of mpmath numbers, evaluated on all cores."""
+
     def __init__(self, function: Callable[[Any, Any], Any], digits: int, executor: Executor | None) -> None:
         pickled = io.BytesIO()
         try:
@@ -63,16 +92,14 @@ def _evaluate(pickled: bytes, digits: int, points: np.ndarray) -> list[float]:
         try:
             value = mp.mpmathify(function(mp.mpf(point.real), mp.mpf(point.imag)))
         except Exception as error:
-            cause = " ".join(describe(error).split()).rstrip(":")
+            remedy = "fix it there, or narrow the range"
+            if isinstance(error, TypeError | AttributeError):
+                remedy = "if it is written with NumPy or SciPy, pass vectorized=True"
             raise GaintablesError(
-                f"the function fails at {place(point.real, point.imag)} ({cause}): "
-                "fix it there, or narrow the range"
+                f"the function fails at {place(point.real, point.imag)} ({_cause(error)}): {remedy}"
             ) from error
         if value.imag or not 0 <= value.real <= MAX_GAIN:
-            raise GaintablesError(
-                f"the function gives {mp.nstr(value)} at {place(point.real, point.imag)}: "
-                "a gain must be real, finite and not negative"
-            )
+            raise _no_gain(mp.nstr(value), point.real, point.imag)
         return float(value.real)
 
     with PRECISION_LOCK, mp.workdps(digits):
@@ -86,3 +113,13 @@ def _evaluate(pickled: bytes, digits: int, points: np.ndarray) -> list[float]:
                     f"at {place(point.real, point.imag)}: rewrite it so as not to cancel, or raise `digits`"
                 )
     return gains
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(describe(error).split()).rstrip(":")
+
+
+def _no_gain(value: str, xi: float, gamma: float) -> GaintablesError:
+    return GaintablesError(
+        f"the function gives {value} at {place(xi, gamma)}: a gain must be real, finite and not negative"
+    )

@@ -24,6 +24,9 @@ from gaintables.table.continuous import Patches, Table
 
 # A kink can hide half of its error from a cell's midpoints, and a quarter from its quarter points.
 SUSPECT_SHARE, KINKED_SHARE, SMOOTH_SHARE = 0.45, 0.75, 0.82  # of the tolerance
+# Where the gain rises by this factor within a quarter step, the error in dB can peak close to the node.
+STEEP_RISE = 1.25
+NEARER = 0.5 ** np.arange(1, 13)[:, None]  # the shares of that quarter step to try
 PATCHED_SHARE = 0.01  # of cells; more would cost the kernel its well-predicted branch
 CACHED_CELLS = 2**18  # up to this size a finer grid is faster than patches where a loop goes
 MAX_SPLITS = 4096
@@ -36,7 +39,8 @@ class Tabulator:
     loop_tolerance_db: float
     tolerance_db: float
     label: str | None  # of the progress bars
-    smooth: bool  # known to have no kink, and cheap to evaluate
+    smooth: bool  # known to have no kink
+    cheap: bool  # evaluated on arrays, so that many more points can be tried
 
     @property
     def _accepted_share(self) -> float:
@@ -49,13 +53,15 @@ class Tabulator:
         loop_cells = in_loop(xi.nodes[1:, None], gamma.nodes[:-1])
         shares = errors / self._allowed(loop_cells)
         self._refuse_steps(_boxes(xi, gamma, _largest(shares)))
-        suspect = shares > SUSPECT_SHARE
+        corners = np.lib.stride_tricks.sliding_window_view(gains, (2, 2))
+        steep = np.ptp(corners, axis=(2, 3)) / 4 > (STEEP_RISE - 1) * corners.min(axis=(2, 3))
+        suspect = (shares > SUSPECT_SHARE) | steep
         for ranking in (errors, errors * loop_cells):
             suspect[*_largest(ranking).T] = True
         patches, worst_points = self._patch(xi, gamma, np.argwhere(suspect))
 
         table = Table(name, domain, xi, gamma, gains, patches)
-        climbers = MANY_CLIMBERS if self.smooth else FEW_CLIMBERS
+        climbers = MANY_CLIMBERS if self.cheap else FEW_CLIMBERS
         loop, anywhere = worst_errors(table, self.gain, (xi, gamma), worst_points, climbers)
         for error, tolerance in ((loop, self.loop_tolerance_db), (anywhere, self.tolerance_db)):
             if error.db > tolerance:
@@ -72,7 +78,7 @@ class Tabulator:
         """Halve the steps of the axis that errs more, until few of a sample of cells need a patch."""
         axes = [replace(xi, bits=0), replace(gamma, bits=0)]
         rng = np.random.default_rng(0)
-        probes = np.exp2([rng.uniform(axis.low, axis.high, 20_000 if self.smooth else 1500) for axis in axes])
+        probes = np.exp2([rng.uniform(axis.low, axis.high, 20_000 if self.cheap else 1500) for axis in axes])
         loop = in_loop(*probes)
 
         @cache
@@ -127,7 +133,25 @@ class Tabulator:
             if i % 2 or j % 2:
                 closer[:, i : i + 4 * p : 4, j : j + 4 * q : 4] |= doubtful
         errors[closer] = error_db(interpolated[closer], self.gain(*points[:, closer]))
+        self._approach_nodes(interpolated, errors, points, self._passes(boxes, errors))
         return nodes, errors, points
+
+    def _approach_nodes(
+        self, interpolated: np.ndarray, errors: np.ndarray, points: np.ndarray, passes: np.ndarray
+    ) -> None:
+        """In the boxes that pass so far, move each point on a steep edge towards its node if it errs more."""
+        i, j = np.ogrid[: errors.shape[1], : errors.shape[2]]
+        at_node = np.s_[..., (i + 1) // 4 * 4, (j + 1) // 4 * 4]
+        steep = (interpolated > STEEP_RISE * interpolated[at_node]) & ((i % 4 == 0) | (j % 4 == 0))
+        steep &= passes[:, None, None]
+        xi, gamma, gain = (
+            values[at_node][steep] * (1 - NEARER) + values[steep] * NEARER
+            for values in (*points, interpolated)
+        )
+        tried = np.array([error_db(gain, self.gain(xi, gamma)), xi, gamma])
+        tried = np.hstack([tried, np.array([errors[steep], *points[:, steep]])[:, None]])
+        worst = tried[:, tried[0].argmax(axis=0), np.arange(steep.sum())]
+        errors[steep], points[:, steep] = worst[0], worst[1:]
 
     def _allowed_in(self, boxes: np.ndarray) -> np.ndarray:
         return self._allowed(in_loop(boxes[0, 1], boxes[1, 0]))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, io, special
+from scipy import integrate, io, special, stats
 
 import gaintables as gt
 from gaintables.estimators.catalogue import CONTINUOUS
@@ -61,6 +61,16 @@ def test_other_parameters_match_the_defining_integrals(nu, xi, gamma):
     assert (moment(1.45) / moment(-0.05)) ** (1 / 1.5) == amplitude("beta-order", beta=1.5, p=-0.05)
 
 
+@pytest.mark.parametrize(("xi", "gamma"), [(1e-3, 0.01), (0.1, 12), (3, 0.5), (300, 6)])
+@pytest.mark.parametrize(("q", "floor"), [(0, 0.5), (0.2, 0.05), (0.95, 1e-3)])
+def test_om_lsa_is_the_mean_log_amplitude_over_both_hypotheses(q, floor, xi, gamma):
+    """Without speech the amplitude is taken as floor·|Y|. Y is complex Gaussian either way."""
+    weights = q * stats.expon.pdf(gamma), (1 - q) * stats.expon.pdf(gamma, scale=1 + xi)
+    logs = np.log(floor * np.sqrt(gamma)), posterior_mean(lambda u: u, 2, 1, xi, gamma)
+    gain = np.exp(np.average(logs, weights=weights)) / np.sqrt(gamma)
+    assert gt.exact("om-lsa", xi, gamma, q=q, floor=floor) == pytest.approx(gain, rel=1e-10)
+
+
 @given(st.floats(-90, 90), st.floats(-90, 90))
 def test_em_lsa_matches_its_closed_form_far_beyond_the_grid(xi_db, gamma_db):
     xi, gamma = 10 ** (xi_db / 10), 10 ** (gamma_db / 10)
@@ -68,7 +78,7 @@ def test_em_lsa_matches_its_closed_form_far_beyond_the_grid(xi_db, gamma_db):
     assert gt.exact("em-lsa", xi, gamma) == pytest.approx(q * np.exp(special.exp1(q * gamma) / 2), rel=1e-10)
 
 
-@pytest.mark.parametrize("name", CONTINUOUS)
+@pytest.mark.parametrize("name", [name for name in CONTINUOUS if name != "om-lsa"])
 def test_gains_reach_their_limits_at_the_ends_of_the_range(name):
     assert gt.exact(name, 1e30, 1e30) == pytest.approx(1, rel=1e-10)
     small = np.array([1e-30, 1e-20])
@@ -113,6 +123,8 @@ def test_an_expansion_refuses_a_function_that_it_cannot_match():
         ("sg-lsa", 1, {"nu": 0}, "nu must be"),
         ("sg-lsa", 1, {"nu": "1"}, "nu must be"),
         ("beta-order", 1, {"p": -2}, "diverge"),
+        ("om-lsa", 1, {"q": 1}, "q must be"),
+        ("om-lsa", 1, {"floor": -25}, "floor must be"),
         ("bg1", 1, {"estimator": "em-lsa"}, "magnitude-MMSE"),
         ("bg2", 1, {"floor": -20}, "linear gain"),
     ],

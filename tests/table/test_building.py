@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import mpmath as mp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from mpmath import exp, sqrt
+from scipy import special
 
 import gaintables as gt
 from tests import references
@@ -25,6 +26,41 @@ def test_any_range_is_covered_to_any_tolerance(nu, xi_low, gamma_low, exponent):
     table = gt.build("sg-lsa", nu=nu, xi_db=ranges[0], gamma_db=ranges[1], tolerance_db=tolerance)
     xi, gamma = 10 ** (np.random.default_rng(0).uniform(*ranges.T, (20_000, 2)).T / 10)
     assert references.errors_db(table(xi, gamma), gt.exact("sg-lsa", xi, gamma, nu=nu)).max() <= tolerance
+
+
+@settings(max_examples=8)
+@given(
+    name=st.sampled_from(["l-lsa", "l-stsa", "cg-mmse", "om-lsa", "chi-mmse"]),
+    xi_low=st.floats(-45, -10),
+    gamma_below=st.floats(0, 20),
+    width=st.floats(3, 20),
+    tolerance=st.floats(0.3, 6),
+)
+@example("l-stsa", -59, 13, 24, 4.45)
+def test_a_loose_tolerance_is_met_across_a_ridge(name, xi_low, gamma_below, width, tolerance):
+    xi_db, gamma_db = np.add.outer([xi_low, -xi_low - gamma_below], [0, width])
+    table = gt.build(name, xi_db=xi_db, gamma_db=gamma_db, tolerance_db=tolerance)
+    rng = np.random.default_rng(0)
+    xi = np.float32(10 ** (rng.uniform(*xi_db, 20_000) / 10))
+    gamma = references.RIDGES.get(name, 1) / xi * 10 ** (rng.uniform(-1, 1, len(xi)) ** 5)
+    gamma = np.float32(gamma.clip(*10 ** (gamma_db / 10)))
+    assert references.errors_db(table(xi, gamma), gt.exact(name, xi, gamma)).max() <= tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("l-lsa", 0.5), ("l-lsa", 1), ("l-lsa", (0.05, 3)), ("cg-mmse", 1)]
+)
+def test_a_loose_tolerance_is_met_over_the_default_range(name, tolerance):
+    snrs = np.float32(references.spread(40_000, references.RIDGES[name]))
+    errors = references.errors_db(gt.build(name, tolerance_db=tolerance)(*snrs), gt.exact(name, *snrs))
+    assert errors.max() <= np.max(tolerance)
+
+
+def test_a_gain_that_fades_past_silence_is_built():
+    table = gt.build("sg-lsa", nu=0.001, xi_db=(-53, -49), gamma_db=(35, 48), tolerance_db=0.92)
+    xi, gamma = np.geomspace(10**-5.3, 10**-4.9, 500)[:, None], np.geomspace(10**3.65, 10**3.9, 500)
+    assert table.gains.min() < 1e-20
+    assert references.errors_db(table(xi, gamma), gt.exact("sg-lsa", xi, gamma, nu=0.001)).max() <= 0.92
 
 
 def test_one_tolerance_holds_on_the_ridge_too():
@@ -67,6 +103,37 @@ def test_a_users_function_becomes_a_methods_table(tmp_path):
     assert (table.name, table.domain) == ("my_lsa", "dft")
     noise = np.random.default_rng(0).standard_normal(8000)
     assert 0 < gt.enhance(noise, 8000, table).std() < 0.3
+
+
+def test_a_vectorised_function_is_tabulated_and_the_file_says_so(tmp_path):
+    def floored_lsa(xi, gamma, floor):
+        xi /= 1 + xi
+        return np.maximum(xi * np.exp(special.exp1(xi * gamma) / 2), floor)
+
+    gt.build(floored_lsa, vectorized=True, floor=0.3, **NARROW).save(tmp_path / "mine.h5")
+    table, snrs = gt.load(tmp_path / "mine.h5"), narrow_snrs()
+    assert references.errors_db(table(*snrs), np.maximum(gt.exact("em-lsa", *snrs), 0.3)).max() <= 0.01
+    assert "not mpmath" in table.notes["arithmetic"]
+    assert "digits" not in table.notes
+    with pytest.raises(gt.GaintablesError, match="pass vectorized=True"):
+        gt.build(floored_lsa, floor=0.3, **NARROW)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda xi, gamma: exp(xi), r"fails on arrays \(TypeError.*leave `vectorized` out"),
+        (lambda xi, gamma: xi.mean(), "one gain for each pair"),
+        (lambda xi, gamma: np.sqrt(3 - xi), r"gives nan at xi = [456]\.\d\d dB"),
+        (lambda xi, gamma: 1 / abs(gamma - 1), r"gives inf at .*gamma = 0\.00 dB"),
+        (lambda xi, gamma: 1 - 1 / gamma, "not negative"),
+        (lambda xi, gamma: xi + 1j, "must be real"),
+        (lambda xi, gamma: np.where(gamma > 3, 1, 0.1), r"cannot be met near .*gamma = 4\.77 dB"),
+    ],
+)
+def test_a_bad_vectorised_function_is_refused(function, message):
+    with pytest.raises(gt.GaintablesError, match=message):
+        gt.build(function, vectorized=True, **NARROW)
 
 
 def test_a_kink_is_patched_to_the_tolerance():

@@ -33,6 +33,11 @@ def test_build_then_info_and_verify():
     assert "t.h5: nodes: right" in run("verify t.h5").output
 
 
+def test_om_lsa_takes_its_parameters():
+    run("build om-lsa --q 0.2 --floor 0.05 --xi-db -10 10 --gamma-db -5 20 --tolerance-db 0.5 -o t.h5")
+    assert gt.load("t.h5")(2, 1) == pytest.approx(gt.exact("om-lsa", 2, 1, q=0.2, floor=0.05))
+
+
 def test_info_lists_the_shipped_tables_and_prints_text_as_text(small_binary):
     kinds = dict(line.split()[:2] for line in run("info").output.splitlines())
     assert {name for name, kind in kinds.items() if kind != "model"} == set(NAMES)
