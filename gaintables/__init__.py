@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gaintables.methods import Method
     from gaintables.runtime.lookup import lookup
     from gaintables.table.building import build
-    from gaintables.table.verifying import verify
+    from gaintables.verifying import verify
 
 # Each name is imported on first use: enhancing never pays for mpmath, nor `--help` for numba.
 _HOMES = {
@@ -36,7 +36,7 @@ _HOMES = {
     "fit_gain": "fitting",
     "load": "loading",
     "lookup": "runtime.lookup",
-    "verify": "table.verifying",
+    "verify": "verifying",
 }
 
 __all__ = [

@@ -20,6 +20,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    if "import torch" in examples(page):
+        pytest.importorskip("torch")
     files = {
         "noisy": noisy_speech(),
         "speech/a": speech(),

@@ -8,10 +8,11 @@ python -m bench.speed --plot FILE        only the picture of error against time
 from pathlib import Path
 
 from bench.common import parser, print_table
-from bench.speed import commands, cores, lookups, streams
+from bench.speed import commands, cores, lookups, streams, training
 
 SECTIONS = {
     "lookups": ("Lookups, for each bin", lookups.rows),
+    "training": ("`GainTable`, forward and backward, for each bin", training.rows),
     "signals": ("`enhance`, for each second of audio", streams.whole_signals),
     "blocks": ("`Enhancer.process`, for each 10 ms block", streams.blocks),
     "cores": ("Two cores", cores.rows),

@@ -85,12 +85,12 @@ def verify(
 ) -> None:
     """Check tables: the checksum, then nodes and midpoints against the formula."""
     from gaintables.storage import opening
-    from gaintables.table import verifying
+    from gaintables.verifying import verify as verify_file
 
     failed = False
     for name in tables or opening.shipped_names():
         try:
-            for line in verifying.verify(name, samples):
+            for line in verify_file(name, samples):
                 say(f"{name}: {line}")
         except (GaintablesError, OSError) as error:
             warn(f"error: {describe(error)}")

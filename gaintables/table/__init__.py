@@ -1,4 +1,4 @@
-"""Gain tables: their types, their file format, and building, checking and exporting them."""
+"""Gain tables: their types, and building and checking them."""
 
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table

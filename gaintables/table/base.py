@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gaintables.errors import GaintablesError
 from gaintables.runtime.cells import Axis, Cells
@@ -31,8 +31,17 @@ class GainTable(Stored):
     notes: Attributes  # where the values came from, and their measured error
     cells: Cells
 
-    def __call__(self, xi: ArrayLike, gamma: ArrayLike, out: np.ndarray | None = None) -> Any:
-        """The float32 gain at linear SNRs, which broadcast. Beyond the grid it is the gain at the edge."""
+    def __call__(self, xi: ArrayLike, gamma: ArrayLike, out: np.ndarray | None = None) -> NDArray[np.float32]:
+        """Look up the gain. Beyond the grid it is the gain at the edge.
+
+        Args:
+            xi: A priori SNRs, as linear power ratios. NaN or a negative one is an error.
+            gamma: A posteriori SNRs, likewise. They broadcast with `xi`.
+            out: A float array to fill.
+
+        Returns:
+            The linear gains in float32, or a number for two numbers.
+        """
         return look_up_checked(self.cells, xi, gamma, out)
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,8 +58,15 @@ class BinaryTable(GainTable):
         """The gain that this one rounds. It feeds the ξ recursion, which a binary gain would starve."""
         return open_stored(self.source, Table) if isinstance(self.source, str) else self.source
 
-    def thresholds(self, xi: ArrayLike) -> Any:
-        """(lower, upper) as linear γ, or for BG1 its one threshold. 0 passes every bin and inf none."""
+    def thresholds(self, xi: ArrayLike) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """Give the values of γ at which the gain switches.
+
+        Args:
+            xi: A priori SNRs, as linear power ratios.
+
+        Returns:
+            (lower, upper) as linear γ, or for BG1 its one threshold. 0 passes every bin, and inf none.
+        """
         values = np.asarray(xi)
         if values.dtype.kind not in "iuf" or not (values >= 0).all():
             raise GaintablesError("xi must be linear power ratios, not NaN or dB: use 10 ** (db / 10)")

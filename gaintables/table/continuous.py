@@ -25,6 +25,8 @@ class Patches(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(GainTable):
+    """A continuous gain over ξ and γ: an immutable value, made by `load` or `build`. Call it to look up."""
+
     name: str
     domain: str
     xi_axis: Axis

@@ -9,6 +9,7 @@ from gaintables.table.continuous import Table
 
 
 def as_table(table: GainTable | NameOrPath) -> Table | BinaryTable:
+    """The table itself, or the one of that shipped name or path. A fitted model is refused."""
     if not isinstance(table, Stored):
         kinds: tuple[type[Table | BinaryTable], ...] = Table, BinaryTable
         return open_stored(table, *kinds)

@@ -1,7 +1,6 @@
-"""Checking a table file against the formula that it names."""
+"""Checking a table against the formula that it names."""
 
 import json
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,6 @@ from gaintables.estimators.binary import BinaryEstimator
 from gaintables.estimators.catalogue import find
 from gaintables.estimators.estimator import Estimator
 from gaintables.jobs import tracked
-from gaintables.loading import load
 from gaintables.storage.stored import Stored
 from gaintables.table.accuracy import (
     SILENT_GAIN,
@@ -29,20 +27,6 @@ from gaintables.table.continuous import Table
 
 ROUNDING = 2.0**-24 + 1e-10  # float32's, and the promise of `exact`
 BINARY_TOLERANCE_DB = 0.02
-
-
-def verify(name_or_path: str | os.PathLike[str], samples: int = 16, progress: bool = True) -> list[str]:
-    """What was checked, a line each. A check that fails raises `GaintablesError`.
-
-    Every node and midpoint is compared with `exact`, and `samples` of each with mpmath itself.
-    """
-    if not (isinstance(samples, int) and 1 <= samples <= 100_000):
-        raise GaintablesError(f"samples must be a whole number from 1 to 100,000, not {samples!r}")
-    table = load(name_or_path)
-    try:
-        return ["checksum and format: right", *_check(table, samples, table.name if progress else None)]
-    except GaintablesError as error:
-        raise GaintablesError(f"{name_or_path}: {error}") from None
 
 
 def estimator_of(table: GainTable) -> Estimator | BinaryEstimator | None:
@@ -65,14 +49,15 @@ def truth_of(table: GainTable) -> Gain:
     return lambda xi, gamma: estimator(np.clip(xi, *xi_range), np.clip(gamma, *gamma_range))
 
 
-def _check(table: Stored, samples: int, label: str | None) -> Iterator[str]:
+def check_values(table: Stored, samples: int, label: str | None) -> Iterator[str]:
+    """A line for each check that passes; one that fails raises. `label` names the progress bars."""
     estimator = estimator_of(table) if isinstance(table, GainTable) else None
     if isinstance(table, Table) and isinstance(estimator, Estimator):
         yield from _check_gains(table, estimator, samples, label)
     elif isinstance(table, BinaryTable) and isinstance(estimator, BinaryEstimator):
         yield from _check_decisions(table, estimator, samples, label)
         if isinstance(table.source, Table):
-            yield from (f"continuous table's {line}" for line in _check(table.source, samples, label))
+            yield from (f"continuous table's {line}" for line in check_values(table.source, samples, label))
     elif estimator is None:
         yield "values: not checked, because the file names no formula of the catalogue"
     else:
