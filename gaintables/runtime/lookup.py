@@ -1,10 +1,11 @@
 """The kernel's interfaces: numbers and arrays, from compiled code and from Python."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import TypingError, types
+from numba import TypingError, from_dtype, types
 from numba.extending import overload, register_jitable
 from numpy.typing import ArrayLike
 
@@ -15,15 +16,24 @@ from gaintables.runtime.internals.lanes import WIDTH, Floats
 from gaintables.runtime.kernel import gain_of_bin, gains_of_vectors, read_header
 
 _FLOAT32 = np.dtype(np.float32)
+_STRIDES = {_FLOAT32: (4,), np.dtype(np.float64): (8,)}  # of the SNRs that the kernel reads in place
 _NOT_CELLS = "lookup's first argument is a table's `cells`"
 _BUFFER_BINS = 8192  # converted inputs stay in the second-level cache
 
 
-def lookup(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> Any:
-    """The gain at linear SNRs, from a table's `cells`; made for use inside `@numba.njit`.
+def lookup(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: np.ndarray | None = None) -> Floats:
+    """Look up gains inside `@numba.njit`, where it allocates nothing and needs no GIL.
 
-    Two numbers give a number. Two arrays of one shape fill `out`. An SNR beyond the grid reads
-    as the grid's edge, and NaN or a negative one as its lower edge. Nothing is allocated.
+    An SNR beyond the grid reads as the grid's edge, and NaN or a negative one as its lower edge.
+
+    Args:
+        cells: A table's `cells`.
+        xi: The a priori SNR as a linear power ratio: a number or an array.
+        gamma: The a posteriori SNR, likewise.
+        out: For arrays, a float array of their shape to fill.
+
+    Returns:
+        For two numbers, the linear gain. For arrays, nothing in compiled code and the gains in Python.
     """
     if not (isinstance(cells, np.ndarray) and cells.dtype == np.int32 and cells.strides == (4,)):
         raise GaintablesError(_NOT_CELLS)
@@ -38,7 +48,7 @@ def _check_whole(cells: Cells) -> None:
         raise GaintablesError(_NOT_CELLS)
 
 
-def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats | None = None) -> Any:
+def look_up_checked(cells: Cells, xi: ArrayLike, gamma: ArrayLike, out: Floats | None = None) -> Floats:
     """`lookup` that refuses NaN and negative SNRs."""
     gain, valid = _look_up(cells, xi, gamma, out)
     if not valid:
@@ -71,23 +81,25 @@ def _fill(cells: Cells, xi: Floats, gamma: Floats, out: Floats) -> bool:
 
 
 @cache
-def _compiled_fill() -> Any:
-    cells, snrs = (types.Array(dtype, 1, "C", readonly=True) for dtype in (types.int32, types.float32))
+def _compiled_fill(snr_type: np.dtype) -> Callable[..., bool]:
+    cells, snrs = (types.Array(kind, 1, "C", readonly=True) for kind in (types.int32, from_dtype(snr_type)))
     return entry_point(_fill, cells, snrs, snrs, types.float32[::1])
 
 
-def _is_plain(array: Any) -> bool:
-    return type(array) is np.ndarray and array.dtype == _FLOAT32 and array.strides == (4,)
+def _is_plain(array: Any, dtype: np.dtype) -> bool:
+    return type(array) is np.ndarray and array.dtype == dtype and array.strides == _STRIDES.get(dtype)
 
 
 def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:
-    fill = _compiled_fill()
-    if _is_plain(xi) and _is_plain(gamma) and len(xi) == len(gamma):
+    """The gains, and whether every SNR was valid."""
+    dtype = xi.dtype if type(xi) is np.ndarray else _FLOAT32
+    if _is_plain(xi, dtype) and _is_plain(gamma, dtype) and len(xi) == len(gamma):
+        fill = _compiled_fill(dtype)
         if out is None:
             out = np.empty(len(xi), _FLOAT32)
             return out, fill(cells, xi, gamma, out)
-        apart = _is_plain(out) and not (np.may_share_memory(out, xi) or np.may_share_memory(out, gamma))
-        if apart and len(out) == len(xi) and out.flags.writeable:
+        fits = _is_plain(out, _FLOAT32) and len(out) == len(xi) and out.flags.writeable
+        if fits and not (np.may_share_memory(out, xi) or np.may_share_memory(out, gamma)):
             return out, fill(cells, xi, gamma, out)
 
     if out is not None and not (isinstance(out, np.ndarray) and out.dtype.kind == "f"):
@@ -96,7 +108,7 @@ def _look_up(cells: Cells, xi: Any, gamma: Any, out: Any) -> tuple[Any, bool]:
     with np.errstate(over="ignore", under="ignore"), _chunks(xi, gamma, out) as chunks:
         gain, valid = chunks.operands[2], True
         for chunk in chunks:
-            valid &= fill(cells, *chunk)
+            valid &= _compiled_fill(_FLOAT32)(cells, *chunk)
     return (gain[()] if out is None else out), valid
 
 
@@ -178,8 +190,8 @@ def _lookup_in_compiled_code(cells: Any, xi: Any, gamma: Any, out: Any = None) -
         for row in range(len(out)):
             lookup(cells, xi[row], gamma[row], out[row])
 
-    packed = all(array.dtype == types.float32 and array.layout == "C" for array in arrays)
-    fill = _fill_vectors if packed else _fill_bins
+    packed = all(array.dtype in types.real_domain and array.layout == "C" for array in arrays)
+    fill = _fill_vectors if packed and out.dtype == types.float32 else _fill_bins
 
     def one_row(cells: Cells, xi: Any, gamma: Any, out: Any = None) -> None:
         if not len(xi) == len(gamma) == len(out):

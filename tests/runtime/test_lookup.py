@@ -39,11 +39,12 @@ def compiled_bin(cells, xi, gamma):
 
 
 @pytest.mark.parametrize("count", [0, 1, 15, 16, 17, 64, 80, 257, 1000])
-def test_it_is_bilinear_and_clamped_at_any_length(count):
-    xi, gamma = snrs(count)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_it_is_bilinear_and_clamped_at_any_length(count, dtype):
+    xi, gamma = snrs(count).astype(dtype)
     expected = interpolated(xi, gamma)
     np.testing.assert_allclose(gt.lookup(CELLS, xi, gamma), expected, rtol=1e-5)
-    np.testing.assert_allclose(compiled_arrays(CELLS, xi, gamma, np.empty_like(xi)), expected, rtol=1e-5)
+    np.testing.assert_allclose(compiled_arrays(CELLS, xi, gamma, np.empty(count, "f")), expected, rtol=1e-5)
     np.testing.assert_allclose(
         [compiled_bin(CELLS, *pair) for pair in zip(xi, gamma, strict=True)], expected, rtol=1e-5
     )
@@ -126,6 +127,8 @@ def test_a_table_refuses_nan_and_decibels(bad, position, dtype):
     "arrange",
     [
         lambda x, g: (np.float64(x), g),
+        lambda x, g: (x.astype(">f8"), g.astype(">f8")),
+        lambda x, g: (x.astype(np.int32), g.astype(np.int32)),
         lambda x, g: (x[::-2], g[::2]),
         lambda x, g: (x[:40, None], g[:300]),
         lambda x, g: (x.astype(">f4"), g.tolist()),

@@ -191,13 +191,6 @@ largest = _reducer(_choice(">"))
 
 
 @intrinsic
-def is_nan(_: Any, lanes: Any) -> Any:
-    return lanes.of(types.boolean)(lanes), lambda _, builder, __, args: builder.fcmp_unordered(
-        "uno", *args * 2
-    )
-
-
-@intrinsic
 def any_of(_: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         mask = ir.IntType(condition.width)
@@ -217,15 +210,16 @@ def _is_packed(array: Any) -> bool:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """WIDTH values of a contiguous float32 array from flat position `index`, unchecked."""
+    """WIDTH values of a contiguous float array from flat position `index`, unchecked, as float32."""
     lanes = LanesType(types.float32, WIDTH)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(
-            _pointer(context, builder, array, arguments[0], arguments[1], lanes.llvm), align=4
-        )
+        stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
+        values = builder.load(_pointer(context, builder, array, arguments[0], arguments[1], stored), align=4)
+        return values if array.dtype == types.float32 else builder.fptrunc(values, lanes.llvm)
 
-    return (lanes(array, types.intp), emit) if _is_packed(array) else None
+    is_packed = array.dtype in types.real_domain and array.layout == "C"
+    return (lanes(array, types.intp), emit) if is_packed else None
 
 
 @intrinsic
