@@ -1,4 +1,7 @@
-"""exp2, log2 and the logistic function on vectors, which the C library offers only on numbers."""
+"""exp2, log2 and the logistic function on vectors, which the C library offers only on numbers.
+
+tools/fit_polynomials.py gives the coefficients.
+"""
 
 from gaintables.runtime.cells import MANTISSA_BITS
 from gaintables.runtime.internals.compiling import inlined

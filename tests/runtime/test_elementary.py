@@ -1,8 +1,10 @@
 import numba
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from gaintables.runtime.elementary import exp2, log2, logistic
 from gaintables.runtime.internals.lanes import WIDTH, load, store
+from tools.fit_polynomials import POLYNOMIALS
 
 
 def applied(function, values):
@@ -21,3 +23,9 @@ def test_the_functions_meet_their_stated_errors():
     np.testing.assert_allclose(applied(exp2, x), powers, rtol=4e-6)
     np.testing.assert_allclose(applied(log2, np.float32(powers)), x, atol=3e-5, rtol=0)
     np.testing.assert_allclose(applied(logistic, x), powers / (1 + powers), rtol=5e-6, atol=1e-12)
+
+
+def test_the_generator_gives_the_polynomials():
+    f = np.linspace(-0.29, 0.41, 64, dtype=np.float32)
+    np.testing.assert_allclose(applied(exp2, f), polyval(f, POLYNOMIALS["exp2"]), atol=3e-7, rtol=0)
+    np.testing.assert_allclose(applied(log2, 1 + f), f * polyval(f, POLYNOMIALS["log2"]), atol=3e-7, rtol=0)
