@@ -23,4 +23,5 @@ def warn(text: object) -> None:
 
 def with_flags(message: str) -> str:
     """A library's message as the command says it: its remedy names an option and not an argument."""
+    message = re.sub(r"raw=Raw\(\.\.\.\)$", "--raw, --rate and --channels", message)
     return re.sub(r"force=True$", "--force", message)

@@ -22,7 +22,9 @@ from gaintables.files.ffmpeg import (
     discard_all_but,
     explained,
     is_cover,
+    max_gap_of,
     open_media,
+    packets_of,
 )
 from gaintables.files.formats import BITS, LOSSY
 from gaintables.files.source import Blocks, Source
@@ -36,7 +38,6 @@ _FLAC_START = re.compile(b'fLaC[\0\x80]\0\0"')  # with the head of the stream in
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX|LYRICSBEGIN|^\0*TAG")
 _MAX_MPEG_FRAME_BYTES = 2881
 _MAX_LEAD_IN_SECONDS = 60  # a movie that starts later is a piece of a longer stream
-_BROADCAST_GAP_SECONDS = 10  # as in ffmpeg, a larger step in a transport stream's clock is a splice
 
 
 @contextmanager
@@ -132,8 +133,7 @@ class _Reader:
 
     def _pieces(self) -> Blocks:
         source, skipped = self.source, self.survey.skipped_bytes
-        max_gap = _BROADCAST_GAP_SECONDS if source.container.startswith("MPEG") else None
-        yield from placed(self._frames(), source, self.keeps_sync, max_gap)
+        yield from placed(self._frames(), source, self.keeps_sync, max_gap_of(source.container))
         # A hole is damage, and not packets that never arrived, if bytes were passed over to make it.
         is_damage = source.container == "FLAC" or (source.container in ("OGG", "MATROSKA") and skipped > 512)
         if source.holes and is_damage:
@@ -164,7 +164,7 @@ class _Reader:
     def _decoded(self, media: InputContainer, sound: Any, keeps_padding: bool) -> Iterator[av.AudioFrame]:
         """A bad last packet is a cut-off recording, and a bad first one a late start. Others are damage."""
         source, bad_bytes, has_begun = self.source, 0, False
-        for packet in media.demux(sound):
+        for packet in packets_of(media, sound):
             if keeps_padding and packet.has_sidedata("skip_samples"):
                 (skips := packet.get_sidedata("skip_samples")).update(bytes(skips)[:4] + bytes(6))
                 packet.set_sidedata(skips)

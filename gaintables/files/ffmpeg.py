@@ -1,7 +1,8 @@
 """Opening files with FFmpeg's libraries, through PyAV, and facts about their streams."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,17 @@ def open_media(path: Path, span: tuple[int, int] | None = None, **options: str) 
     name = f"file:{path}" if span is None else "subfile,,start,{},end,{},,:file:{}".format(*span, path)
     options |= {"format_whitelist": _FORMATS, "protocol_whitelist": "file,subfile"}
     return av.open(name, "r", container_options=options)
+
+
+def packets_of(media: InputContainer, *streams: Any) -> Iterator[Any]:
+    """The packets up to the end, or to a point past which FFmpeg cannot go. A survey tells which it was."""
+    with suppress(av.InvalidDataError, av.EOFError):
+        yield from media.demux(*streams)
+
+
+def max_gap_of(container: str) -> float:
+    """In s. As in ffmpeg, a larger step in a broadcast's clock is a splice and not a pause."""
+    return 10 if container.startswith("MPEG") else math.inf
 
 
 def container_of(media: InputContainer) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.files import mp4
-from gaintables.files.ffmpeg import describe_track, explained, open_media
+from gaintables.files.ffmpeg import describe_track, explained, max_gap_of, open_media, packets_of
 from gaintables.files.formats import BITS, FLOATS, LOSSY, for_encoding, stand_ins
 from gaintables.files.metadata import Metadata, read_metadata, tags_of, text_of
 from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
@@ -104,7 +104,7 @@ def write_movie(
         elif container == "WEBM":
             note_unheld(source, Metadata(pictures=metadata.pictures))
         output.start_encoding()
-        for packet in heapq.merge(_copied(media, copies, source.origin), encoder.packets(blocks), key=_time):
+        for packet in heapq.merge(_copied(media, copies, source), encoder.packets(blocks), key=_time):
             output.mux_one(packet)
     if is_mp4 and encoder.length:
         _tag_mp4(path, source, metadata)
@@ -131,10 +131,7 @@ def _movie_coding(source: Source, container: str, kbps: float | None) -> Coding:
                 codec if codec == source.codec and container != "MATROSKA" else codec.replace("be", "le"),
                 encoding,
             )
-    is_xiph = source.codec == "vorbis" and container == "MATROSKA"
-    return lossy_coding(
-        source, source.codec if source.codec in lossy else "opus" if is_xiph else lossy[0], kbps
-    )
+    return lossy_coding(source, source.codec if source.codec in lossy else lossy[0], kbps)
 
 
 @contextmanager
@@ -217,13 +214,22 @@ def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: boo
         can_copy = output.format.name == "matroska"
     elif old.type == "data":
         can_copy = (
-            is_same_kind and old.name == "bin_data" and "GoPro MET" in old.metadata.get("handler_name", "")
-        )
+            is_same_kind and old.name == "bin_data"
+        )  # GoPro's telemetry; FFmpeg can label no other kind
     else:
         can_copy = old.cctx is not None or old.type == "video"
     if not can_copy:
         source.notes.append(f"the {describe_track(old)} of {source.name} cannot be copied, and is left out")
         return None
+    if (
+        source.container == "AVI"
+        and old.type == "video"
+        and old.name in ("h264", "hevc")
+        and old.cctx.has_b_frames
+    ):
+        raise GaintablesError(
+            f"{source.name} does not say when to show its pictures: write .wav for the sound"
+        )
     try:
         new = output.add_stream_from_template(old, opaque=True)
     except ValueError as error:
@@ -238,16 +244,25 @@ def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: boo
     return new
 
 
-def _copied(media: Any, copies: dict[Any, Any], origin: Fraction) -> Iterator[av.Packet]:
-    shifts = {old: round(origin / old.time_base) for old in copies if old.type != "attachment"}
-    for packet in media.demux(list(shifts)) if shifts else ():
-        if packet.size:
-            shift = shifts[packet.stream]
-            packet.pts, packet.dts = (
-                None if time is None else time - shift for time in (packet.pts, packet.dts)
-            )
-            packet.stream = copies[packet.stream]
-            yield packet
+def _copied(media: Any, copies: dict[Any, Any], source: Source) -> Iterator[av.Packet]:
+    shifts = {old: round(source.origin / old.time_base) for old in copies if old.type != "attachment"}
+    last_times: dict[Any, float] = {}
+    for packet in packets_of(media, *shifts) if shifts else ():
+        if not packet.size:
+            continue
+        old, time = packet.stream, _time(packet)
+        if old.type == "video" and packet.dts is not None:
+            step, last_times[old] = time - last_times.get(old, time), time
+            if not -1 < step <= max_gap_of(source.container):
+                raise GaintablesError(
+                    f"the clock of {source.name} jumps by {step:.1f} s, as where recordings were joined: "
+                    "enhance each by itself, or write .wav for the sound alone"
+                )
+        packet.pts, packet.dts = (
+            None if tick is None else tick - shifts[old] for tick in (packet.pts, packet.dts)
+        )
+        packet.stream = copies[old]
+        yield packet
 
 
 def _time(packet: av.Packet) -> float:

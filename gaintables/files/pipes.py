@@ -51,7 +51,7 @@ class _Pipe:
 def raw_source(file: io.BufferedIOBase, name: str, raw: Raw, size: int | None) -> Source:
     """`size` is a file's, in bytes; a pipe has none."""
     if raw.rate is None or raw.channels < 1:
-        raise GaintablesError(f"{name} has no header: give its rate, and its channels unless it is mono")
+        raise GaintablesError(f"{name} has no header: describe its samples with raw=Raw(...)")
     source = Source(name, raw.rate, raw.channels, raw.encoding, is_stream=size is None)
     width = LAYOUTS[raw.encoding].width
     source.length = None if size is None else size // (raw.channels * width)
@@ -66,7 +66,7 @@ def piped_wav_source(file: io.BufferedIOBase, name: str) -> Source:
     if size is None or (described := described_source(name, body_of(chunks, b"fmt "))) is None:
         raise GaintablesError(
             f"{name} does not start with the header of an uncompressed WAV: "
-            "pipe through `ffmpeg -i - -f wav -`, or give the format and rate of raw samples"
+            "pipe through `ffmpeg -i - -f wav -`, or describe raw samples with raw=Raw(...)"
         )
     source, width = described
     source.chunks, source.is_stream = chunks, True

@@ -24,11 +24,12 @@ from gaintables.storage.atomic import is_special
 
 STANDARD_STREAM = Path("-")
 RAW_SUFFIXES = (".raw", ".pcm")
-# The containers, and the codecs inside WAV and AIFF, that libsndfile reads. FFmpeg reads all others.
+# The rare containers, and the codecs inside WAV and AIFF, that are libsndfile's. FFmpeg reads all others.
 RARE_SUFFIXES = {
     *(".voc", ".paf", ".mat", ".mat4", ".mat5", ".htk", ".sf", ".ircam", ".pvf", ".avr"),
     *(".svx", ".8svx", ".iff", ".sds", ".wve", ".xi", ".mpc", ".mpc2k", ".sd2"),
 }
+_LIBSNDFILE_SUFFIXES = RARE_SUFFIXES - {".voc"}  # it reads the heads of a VOC's later blocks as audio
 _RARE_MAGICS = (b"dns.",)  # little-endian AU
 _LIBSNDFILE_WAV_TAGS = (0x01, 0x02, 0x11, 0x31, 0x38, 0x40)  # ALSA's PCM; MS, IMA, GSM, NMS and G.721
 _LIBSNDFILE_AIFF_CODECS = (b"DWVW", b"GSM ")
@@ -80,7 +81,7 @@ def open_source(path: Path, raw: Raw | None = None, track: int | None = None) ->
             source = piped_wav_source(file, name)
         elif dialect := dialect_of(start):
             source = stack.enter_context(_chunked_source(path, Contents(file, name, dialect)))
-        elif path.suffix.lower() in RARE_SUFFIXES or start.startswith(_RARE_MAGICS):
+        elif path.suffix.lower() in _LIBSNDFILE_SUFFIXES or start.startswith(_RARE_MAGICS):
             source = stack.enter_context(sndfile_source(path, name))
         else:
             if start[:4] == b".snd" and start[8:12] == bytes(4):  # an AU whose size was never filled in

@@ -13,7 +13,14 @@ from av.container import InputContainer
 
 from gaintables.files import mp4
 from gaintables.files.chunks import is_filler
-from gaintables.files.ffmpeg import OPUS_RATES, container_of, discard_all_but, is_cover, open_media
+from gaintables.files.ffmpeg import (
+    OPUS_RATES,
+    container_of,
+    discard_all_but,
+    is_cover,
+    open_media,
+    packets_of,
+)
 from gaintables.files.formats import LOSSY
 
 DURATION_SLACK = 0.25  # s; encoders' priming and padding stay under it
@@ -47,7 +54,7 @@ class Survey:
         count = sound_count = ticks = reached = 0
         position = None
         ends: dict[Any, int] = {}
-        for packet in media.demux():
+        for packet in packets_of(media):
             if not (size := packet.size):
                 continue
             stream, count = packet.stream, count + 1
@@ -67,6 +74,8 @@ class Survey:
                     self._decode(packet, container)
                 sound_count, ticks = sound_count + 1, ticks + (packet.duration or 0)
                 self.sound_bytes += size
+        if not sound_count and sound.cctx.name.startswith("pcm"):  # it is empty, and the header says the rest
+            self._note(sound.cctx, sound.cctx, sound.cctx.sample_rate)
         self.seconds += float((ticks or sound.duration or 0) * sound.time_base)
         self.is_short |= _is_short(media, sound, ends)
         if container == "MP4":
@@ -93,9 +102,12 @@ class Survey:
                 # FFmpeg decodes at 48 kHz. The header has the rate that was recorded (RFC 7845, 5.1).
                 recorded = int.from_bytes(context.extradata[12:16], "little") or rate
                 rate = next((legal for legal in OPUS_RATES if legal >= recorded), rate)
-            self.rates.add(rate)
-            self.layouts.setdefault(frame.layout.nb_channels, frame.layout)
-            self.encoding = _encoding(context, frame.format.name)
+            self._note(context, frame, rate)
+
+    def _note(self, context: Any, frame: Any, rate: int) -> None:
+        self.rates.add(rate)
+        self.layouts.setdefault(frame.layout.nb_channels, frame.layout)
+        self.encoding = _encoding(context, frame.format.name)
 
     def _unindexed_bytes(self, media: InputContainer) -> int:
         """The bytes of an MP4's media that its index does not mention, if they are a real part."""

@@ -15,12 +15,13 @@ _LASTING_FRAMES = 16
 _DRIFT_SECONDS = 0.0011  # Matroska rounds its times to 1 ms
 _STEP_SECONDS = 0.005  # a smaller offset is a clock's drift, and is worked off by one sample a frame
 _HOLE_SECONDS = 0.015  # a smaller gap is where two encodings were joined
+_LEAD_IN_SECONDS = 0.15  # a fragmented MP4 states a late start as a gap after its first frame
 _RESTART_SECONDS = 0.25  # a larger step back is a new clock, not an overlap
 
 Frame = tuple[float | None, np.ndarray]  # its time after the source's origin in s, if known, and its samples
 
 
-def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: float | None = None) -> Blocks:
+def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: float = np.inf) -> Blocks:
     """The frames' samples, with silence in the gaps.
 
     Only a track that `keeps_sync` with a clock has overlaps and drift taken out. A step forward by more than
@@ -30,7 +31,7 @@ def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: f
     added, shift = 0, 0.0  # samples put in so far, less those taken out; the sum of the clock's restarts
     for samples, offsets in _with_offsets(frames, rate):
         late, early = min(offsets) + shift - added, added - shift - max(offsets)
-        if early > _RESTART_SECONDS * rate or late > (max_gap or np.inf) * rate:
+        if early > _RESTART_SECONDS * rate or late > max_gap * rate:
             shift = added - offsets[0]
         elif late > (_STEP_SECONDS if keeps_sync else _HOLE_SECONDS) * rate or (late >= 1 and not position):
             gap = round(late)
@@ -39,7 +40,7 @@ def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: f
                     f"the time in {source.name} jumps by {gap / rate / 3600:.0f} hours, past the limit of "
                     f"{MAX_GAP_SECONDS // 3600}: it is damaged, so convert it to WAV with ffmpeg"
                 )
-            if position and gap > _HOLE_SECONDS * rate:
+            if position > _LEAD_IN_SECONDS * rate and gap > _HOLE_SECONDS * rate:
                 source.holes.append((position / rate, gap / rate))
             for start in range(0, gap, source.block_length):
                 yield np.zeros((min(gap - start, source.block_length), source.channels), samples.dtype)

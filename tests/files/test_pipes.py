@@ -176,7 +176,7 @@ def test_stream_that_ends_inside_a_sample_warns(tmp_path):
     assert soundfile.info(tmp_path / "b.flac").frames == RATE - 1
 
 
-@pytest.mark.parametrize(("raw", "message"), [(None, "format and rate"), (Raw(), "its rate")])
+@pytest.mark.parametrize(("raw", "message"), [(None, "WAV.*raw=Raw"), (Raw(), "no header.*raw=Raw")])
 def test_stream_without_header_or_rate_is_refused(tmp_path, raw, message):
     with pytest.raises(gt.GaintablesError, match=message):
         through_fifo(tmp_path, bytes(99), tmp_path / "b.wav", raw=raw)
