@@ -44,7 +44,11 @@ _MAX_LEAD_IN_SECONDS = 60  # a movie that starts later is a piece of a longer st
 def demuxed_source(path: Path, name: str, track: int | None) -> Iterator[Source]:
     """`track` counts the sound tracks from 1."""
     with explained(name, "is not audio in a known format, or is damaged ({}): convert it to WAV"):
-        yield _Reader(path, name, track).source
+        source = _Reader(path, name, track).source
+        try:
+            yield source
+        finally:
+            del source.blocks  # closes the file, which Windows could not otherwise delete
 
 
 def _links(file: BinaryIO) -> list[ogg.Link]:

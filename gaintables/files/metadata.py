@@ -17,8 +17,10 @@ from gaintables.files.wav import Header
 # These describe the old file's encoding, not the recording.
 _TECHNICAL = re.compile(
     "encoder|major_brand|minor_version|compatible_brands|handler_name|vendor_id|duration|itunsmpb|tlen|"
-    "bps.*|number_of_.*|_statistics_.*|waveformatextensible_channel_mask|id3v2_priv.*"
+    "bps.*|number_of_.*|_statistics_.*|waveformatextensible_channel_mask|id3v2_priv.*|"
+    "sample_(min|max|checksum|sig_bits)"
 )
+_IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "tiff", "webp")
 WAV_FAMILY = ("WAV", "WAVEX", "RF64", "W64")
 
 
@@ -134,7 +136,7 @@ def _read_media(media: Any, source: Source, metadata: Metadata) -> None:
             max(float(chapter[edge] * chapter["time_base"]) - zero, 0) for edge in ("start", "end")
         )
         metadata.chapters.append(Chapter(start, stop, tags_of(chapter.get("metadata", {})).get("title", "")))
-    covers = [stream for stream in media.streams.video if is_cover(stream) and stream.cctx]
+    covers = [stream for stream in media.streams.video if is_cover(stream) and stream.name in _IMAGE_CODECS]
     # Covers are the first packets that a file gives.
     for _, packet in zip(covers, media.demux(covers) if covers else (), strict=False):
         kind, tags = packet.stream.cctx.name.removeprefix("m"), tags_of(packet.stream.metadata)

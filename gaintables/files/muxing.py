@@ -154,6 +154,8 @@ class _Encoder:
     def __init__(self, output: Any, source: Source, coding: Coding, target: Path, rate: int) -> None:
         self.source, self.encoding, self.length = source, coding.encoding, 0
         mask, options = stated_mask(source), {}
+        if output.format.name in ("aiff", "caf"):
+            mask = 0  # `tagging` states it
         if coding.codec == "opus":
             vorbis_order(source)  # refuses other speakers; FFmpeg does the reordering
             mask, options = 0, {} if usual_mask(source.channels) else {"mapping_family": "255"}

@@ -98,7 +98,12 @@ def read_comments(file: BinaryIO) -> bytes | None:
 def replace_comments(old: BinaryIO, new: BinaryIO, comments: bytes) -> None:
     pages = _pages(old)
     first, packets = _headers(pages)
-    packets[0] = b"OpusTags" + comments if packets[0][:8] == b"OpusTags" else b"\3vorbis" + comments + b"\1"
+    if first.body.startswith(b"\x7fFLAC"):  # the comments are a metadata block, after its type and size
+        packets[0] = packets[0][:1] + len(comments).to_bytes(3) + comments
+    elif first.body.startswith(b"OpusHead"):
+        packets[0] = b"OpusTags" + comments
+    else:
+        packets[0] = b"\3vorbis" + comments + b"\1"
     headers = [first]
     for packet in packets:
         lacing = b"\xff" * (len(packet) // 255) + bytes([len(packet) % 255])

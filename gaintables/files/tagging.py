@@ -68,7 +68,7 @@ def tag_aiff(path: Path, source: Source) -> None:
         if markers:
             chunks.append(Chunk(b"MARK", len(metadata.chapters[:0x7FFF]).to_bytes(2) + markers))
         chunks.append(Chunk(b"ID3 ", _id3(metadata)))
-    append_chunks(path, AIFF, chunks)
+    append_chunks(path, AIFF, _channel_layout(b"CHAN", source) + chunks)
 
 
 def tag_caf(path: Path, source: Source) -> None:
@@ -77,7 +77,13 @@ def tag_caf(path: Path, source: Source) -> None:
         texts = b"".join(f"{key}\0{text}\0".encode() for key, text in metadata.tags.items())
         chunks = [Chunk(b"info", len(metadata.tags).to_bytes(4) + texts)]
         note_unheld(source, Metadata({}, metadata.chapters, metadata.pictures))
-    append_chunks(path, CAF, chunks)
+    append_chunks(path, CAF, _channel_layout(b"chan", source) + chunks)
+
+
+def _channel_layout(label: bytes, source: Source) -> list[Chunk]:
+    """Core Audio's layout, as a mask. FFmpeg would name a layout of 7.1 whose order is not WAV's."""
+    mask, uses_bitmap = stated_mask(source), 1 << 16
+    return [Chunk(label, struct.pack(">III", uses_bitmap, mask, 0))] if mask else []
 
 
 def note_unheld(source: Source, unheld: Metadata) -> None:
@@ -117,36 +123,68 @@ def tag_ogg(path: Path, source: Source) -> None:
 
 
 def tag_flac(path: Path, source: Source) -> None:
+    id3 = b""
     if source.container == "FLAC" and source.path:
         with source.path.open("rb") as file:
+            id3 = _leading_id3(file)
             blocks = [block for block in _flac_blocks(file) if block[0] not in _FLAC_ENCODING_BLOCKS]
         fields = [
             field for kind, body in blocks if kind == _FLAC_COMMENTS for field in _unpack_comments(body)
         ]
         blocks = [block for block in blocks if block[0] != _FLAC_COMMENTS]
-        if has_id3 := _starts_with_id3(source.path):
-            fields = fields or _comment_fields(read_metadata(source)) * has_id3
     else:
         metadata = read_metadata(source)
         fields, blocks = _comment_fields(metadata), [(_FLAC_PICTURE, _picture(p)) for p in metadata.pictures]
         if mask := stated_mask(source):
             fields.append(_FLAC_MASK + b"0x%04X" % mask)
-    if not fields and not blocks:
+    if not (id3 or fields or blocks):
         return
     with _rewriting(path) as (old, new):
         blocks = [_flac_blocks(old)[0], (_FLAC_COMMENTS, _pack_comments(fields)), *blocks]
         if any(len(body) >> 24 for _, body in blocks):
             source.notes.append(f"FLAC has no room for a tag or picture of over 16 MiB in {source.name}")
             blocks = [block for block in blocks if not len(block[1]) >> 24]
-        new.write(b"fLaC")
+        new.write(id3 + b"fLaC")
         for number, (kind, body) in enumerate(blocks, 1):
             new.write(bytes([kind | _FLAC_LAST * (number == len(blocks))]) + len(body).to_bytes(3) + body)
         shutil.copyfileobj(old, new)
 
 
-def _starts_with_id3(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_leading_id3(file))
+def tag_au(path: Path, source: Source) -> None:
+    """AU has only free text, between its header's 24 bytes and its audio."""
+    if source.container != "AU" or not source.path:
+        note_unheld(source, read_metadata(source))
+        return
+    with source.path.open("rb") as file:
+        text = file.read(max(int.from_bytes(file.read(24)[4:8]) - 24, 0))
+    if text.strip(b"\0"):
+        with _rewriting(path) as (old, new):
+            header = old.read(24)
+            old.seek(int.from_bytes(header[4:8]))
+            new.write(header[:4] + (24 + len(text)).to_bytes(4) + header[8:] + text)
+            shutil.copyfileobj(old, new)
+
+
+def tag_sphere(path: Path, source: Source) -> None:
+    """NIST SPHERE has a header of text, with a corpus's own fields, such as the speaker."""
+    if source.container != "NIST" or not source.path:
+        note_unheld(source, read_metadata(source))
+        return
+    with source.path.open("rb") as file:
+        lines = [line for line in _sphere_fields(file) if not line.startswith((b"sample_", b"channel_count"))]
+    if lines:
+        with _rewriting(path) as (old, new):
+            text = b"".join([*_sphere_fields(old), *lines, b"end_head\n"])
+            size = -(-(16 + len(text)) // 1024) * 1024
+            new.write((b"NIST_1A\n%7d\n" % size + text).ljust(size))
+            shutil.copyfileobj(old, new)
+
+
+def _sphere_fields(file: BinaryIO) -> list[bytes]:
+    """The header's lines, leaving `file` at the audio."""
+    file.readline()
+    size = int(file.readline())
+    return file.read(size - file.tell()).partition(b"end_head")[0].splitlines(keepends=True)
 
 
 @contextmanager
@@ -211,7 +249,7 @@ def _trailing_tags(file: BinaryIO) -> bytes:
 
 def _flac_blocks(file: BinaryIO) -> list[tuple[int, bytes]]:
     """The type and body of each metadata block (RFC 9639, section 8), leaving `file` at the audio."""
-    file.seek(len(_leading_id3(file)) + len(b"fLaC"))
+    file.read(len(b"fLaC"))
     blocks, kind = [], 0
     while not kind & _FLAC_LAST and (head := file.read(4)):
         kind = head[0]

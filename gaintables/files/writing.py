@@ -10,7 +10,7 @@ from gaintables.errors import GaintablesError
 from gaintables.files import sndfile, tagging
 from gaintables.files.chunks import RIFF, W64, append_chunks, body_of
 from gaintables.files.formats import CONTAINERS, stand_ins
-from gaintables.files.metadata import WAV_FAMILY, read_metadata
+from gaintables.files.metadata import WAV_FAMILY
 from gaintables.files.pcm import LAYOUTS, Raw
 from gaintables.files.reading import RARE_SUFFIXES, RAW_SUFFIXES, STANDARD_STREAM
 from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
@@ -23,6 +23,8 @@ _CLOSED_PIPE = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
 _BLOCK_CODECS = ("IMA_ADPCM", "MS_ADPCM", "GSM610")
 _TAGGERS = {
     "AIFF": tagging.tag_aiff,
+    "AU": tagging.tag_au,
+    "NIST": tagging.tag_sphere,
     "CAF": tagging.tag_caf,
     "FLAC": tagging.tag_flac,
     "MP3": tagging.tag_mp3,
@@ -71,7 +73,8 @@ def write_file(
         _write_wav(path, blocks, source, container)
         return
 
-    is_vorbis = container == "OGG" and suffix != ".opus" and source.codec != "opus"
+    keeps_codec = source.codec == "opus" or (source.container, source.codec) == ("OGG", "flac")
+    is_vorbis = container == "OGG" and suffix != ".opus" and not keeps_codec
     is_alac = (container, source.codec, source.encoding) == ("CAF", "alac", "PCM_16") and source.channels <= 2
     if is_vorbis or is_alac or container in ("FLAC", "MP3", "NIST") or suffix not in CONTAINERS:
         # libsndfile corrupts ALAC above 16 bits and cannot open FFmpeg's, so deeper ALAC in CAF becomes PCM.
@@ -84,8 +87,6 @@ def write_file(
         raise GaintablesError(f"{source.name} has no samples, which {target} cannot express: write .wav")
     if container in _TAGGERS:
         _TAGGERS[container](path, source)
-    elif container in ("AU", "NIST"):
-        tagging.note_unheld(source, read_metadata(source))
 
 
 def _wav_header(source: Source, container: str) -> Header:
@@ -181,7 +182,9 @@ def _write_with_ffmpeg(
 
     if container in muxing.MOVIE_MUXERS:
         return muxing.write_movie(path, target, blocks, source, container, kbps)
-    if container == "OGG":
+    if (container, source.codec) == ("OGG", "flac") and target.suffix.lower() != ".opus":
+        coding = muxing.Coding("flac", "PCM_16" if source.encoding == "PCM_16" else "PCM_24")
+    elif container == "OGG":
         if source.rate not in ffmpeg.OPUS_RATES:
             raise _cannot_hold(target, source)
         coding = muxing.lossy_coding(source, "opus", kbps)

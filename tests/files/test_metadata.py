@@ -7,7 +7,17 @@ import soundfile
 
 import gaintables as gt
 from gaintables.errors import AudioWarning
-from tests.files.support import RATE, ffmpeg, needs, noisy, probe, write
+from tests.files.support import (
+    RATE,
+    assert_within_a_step,
+    decoded,
+    ffmpeg,
+    needs,
+    noisy,
+    probe,
+    read_int16,
+    write,
+)
 
 pytestmark = [pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning"), needs("ffmpeg")]
 
@@ -115,3 +125,25 @@ def test_what_a_format_cannot_hold_is_named(tmp_path, tagged, suffix, lost):
     with pytest.warns(AudioWarning, match=f"no place for the {lost}"):
         gt.enhance_file(tagged[0], tmp_path / f"b.{suffix}")
     assert suffix == "au" or described(tmp_path / "b.caf")[0]["title"] == TAGS["title"]
+
+
+def test_annotation_of_an_au_and_fields_of_a_sphere_are_kept(tmp_path):
+    sphere = write(tmp_path / "a.sph", format="NIST").read_bytes()
+    field = b"speaker_id -s4 dab0\n"
+    (tmp_path / "a.sph").write_bytes(
+        sphere[:1024].replace(b"end_head", field + b"end_head")[:1024] + sphere[1024:]
+    )
+    ffmpeg("-i", write(tmp_path / "a.wav"), "-metadata", "title=Call 7", tmp_path / "a.au")
+    for name, key, text in ("a.sph", "speaker_id", "dab0"), ("a.au", "title", "Call 7"):
+        gt.enhance_file(path := tmp_path / name, path, force=True)
+        assert described(path)[0][key] == text
+        assert_within_a_step(read_int16(path), gt.enhance(noisy(), RATE))
+
+
+def test_flac_in_ogg_stays_lossless(tmp_path):
+    ffmpeg(
+        "-i", write(tmp_path / "a.wav"), "-c:a", "flac", "-metadata", "title=T", path := tmp_path / "a.oga"
+    )
+    gt.enhance_file(path, path, force=True)
+    assert described(path)[0]["title"] == "T"
+    assert_within_a_step(decoded(path) * 32768, gt.enhance(noisy(), RATE))

@@ -206,3 +206,25 @@ def test_overlap_is_taken_out_only_where_there_is_a_clock_to_keep():
     times = 0.02 * np.arange(100) - 0.03 * (np.arange(100) >= 50)
     assert np.searchsorted(place(times), 70) == round(times[69] * RATE)
     assert len(place(times, keeps_sync=False)) == 32_000
+
+
+def test_picture_is_not_copied_across_a_jump_in_its_clock(tmp_path):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav", noisy(40_000)), *H264, path := tmp_path / "a.ts")
+    length = len(read_audio(path)[0])
+    path.write_bytes(path.read_bytes() * 2)
+    assert len(read_audio(path)[0]) == 2 * length
+    with pytest.raises(gt.GaintablesError, match=r"clock of .* jumps"):
+        gt.enhance_file(path, tmp_path / "b.mp4")
+
+
+def test_data_track_is_copied_or_else_named_and_protected(tmp_path):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), "-timecode", "01:00:00:00", path := tmp_path / "a.mov")
+    head, _, tail = path.read_bytes().rpartition(b"stsd")
+    path.write_bytes(head + b"stsd" + tail.replace(b"tmcd", b"gpmd", 1))
+    gt.enhance_file(path, tmp_path / "b.mov")
+    assert packets(tmp_path / "b.mov", 2) == packets(path, 2)
+    path.write_bytes(head + b"stsd" + tail.replace(b"tmcd", b"mebx", 1))
+    with pytest.warns(AudioWarning, match="data track .* is left out"):
+        gt.enhance_file(path, tmp_path / "c.mov")
+    with pytest.raises(gt.GaintablesError, match="would lose its data track"):
+        gt.enhance_file(path, path, force=True)

@@ -30,7 +30,8 @@ def order(audio):
     ("layout", "old", "new"),
     [
         *[("5.1", "wav", new) for new in ("ogg", "opus", "flac", "aiff", "caf", "w64", "m4a", "mov", "mka")],
-        *[("5.1", old, "wav") for old in ("ogg", "opus", "m4a", "caf")],
+        *[("5.1", old, "wav") for old in ("ogg", "opus", "m4a")],
+        *[("7.1", "wav", new) for new in ("aiff", "caf", "mov")],
         *[(layout, "flac", "ogg") for layout in ("3.0", "quad", "5.0", "6.1", "7.1")],
         *[
             ("2.1", "wav", "flac"),
@@ -42,10 +43,8 @@ def order(audio):
 )
 def test_speakers_are_kept(tmp_path, layout, old, new):
     gt.enhance_file(tones(tmp_path, layout, old), target := tmp_path / f"b.{new}", max_attenuation_db=1)
-    assert probe(target)["streams"][0]["channel_layout"] in (
-        layout,
-        layout + "(side)" * ("caf" in (old, new) or new == "aiff"),
-    )
+    assert probe(target)["streams"][0]["channel_layout"] == layout
+    assert order(read_audio(target)[0]) == list(range(COUNTS[layout]))
     assert order(decoded(target, COUNTS[layout])) == list(range(COUNTS[layout]))
 
 
