@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import av
 from av.codec.context import Flags2
@@ -14,8 +14,6 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from gaintables.errors import GaintablesError
-from gaintables.files import ogg
-from gaintables.files.chunks import places_of
 from gaintables.files.ffmpeg import (
     container_of,
     describe_track,
@@ -27,6 +25,7 @@ from gaintables.files.ffmpeg import (
     packets_of,
 )
 from gaintables.files.formats import BITS, LOSSY
+from gaintables.files.joins import Part, parts_of
 from gaintables.files.source import Blocks, Source
 from gaintables.files.speakers import mask_of, wav_order
 from gaintables.files.survey import DURATION_SLACK, Survey
@@ -34,7 +33,6 @@ from gaintables.files.timeline import Frame, gathered, placed
 
 # Frames end to end, without times of their own.
 _UNTIMED = {"MP3", "AAC", "LOAS", "AC3", "EAC3", "DTS", "AMR", "WAV", "W64", "AIFF", "CAF"}
-_FLAC_START = re.compile(b'fLaC[\0\x80]\0\0"')  # with the head of the stream information block
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX|LYRICSBEGIN|^\0*TAG")
 _MAX_MPEG_FRAME_BYTES = 2881
 _MAX_LEAD_IN_SECONDS = 60  # a movie that starts later is a piece of a longer stream
@@ -51,29 +49,18 @@ def demuxed_source(path: Path, name: str, track: int | None) -> Iterator[Source]
             del source.blocks  # closes the file, which Windows could not otherwise delete
 
 
-def _links(file: BinaryIO) -> list[ogg.Link]:
-    """The files that were joined to make this one, where FFmpeg would stop after the first."""
-    magic = file.read(4)
-    if magic == b"OggS":
-        return ogg.links(file)
-    starts = places_of(_FLAC_START, file, 0, file.seek(0, 2)) if magic == b"fLaC" else ()
-    return [ogg.Link(start, is_cut_off=False) for start in {0: None, **dict.fromkeys(starts)}]
-
-
 class _Reader:
     def __init__(self, path: Path, name: str, track: int | None) -> None:
         self.path, self.name, self.track, self.survey = path, name, track, Survey(path)
         self.source = source = Source(name, 0, 0, LOSSY, path=path)
         self.lost_seconds = 0.0  # to damage, since the last frame of a format without times
         with path.open("rb") as file:
-            links = _links(file)
-            stops = [*(link.start for link in links[1:]), file.seek(0, 2)]
-        self.links = {(link.start, stop): link for link, stop in zip(links, stops, strict=True)}
-        for span, link in self.links.items():
-            with self._open(span) as media:
-                if link is links[0]:
+            self.parts = parts_of(file)
+        for part in self.parts:
+            with self._open(part) as media:
+                if not part.start:
                     self._describe(media)
-                self.survey.add(media, self._sound(media), span, link.is_cut_off)
+                self.survey.add(media, self._sound(media), part)
 
         survey = self.survey
         if not survey.rates:
@@ -84,11 +71,14 @@ class _Reader:
         source.rough_length = round(survey.seconds * source.rate) or None
         if source.encoding == LOSSY and not source.bit_rate and survey.seconds:
             source.bit_rate = int(round(8 * survey.sound_bytes / survey.seconds, -3))
-        source.cut_off, source.unread_bytes = links[-1].is_cut_off or survey.is_short, survey.unread_bytes
+        source.cut_off, source.unread_bytes = (
+            self.parts[-1].is_cut_off or survey.is_short,
+            survey.unread_bytes,
+        )
         source.blocks = gathered(self._pieces(), source.block_length)
 
-    def _open(self, span: tuple[int, int]) -> InputContainer:
-        return open_media(self.path, span if len(self.links) > 1 else None)
+    def _open(self, part: Part) -> InputContainer:
+        return open_media(self.path, (part.start, part.stop))
 
     def _sound(self, media: InputContainer) -> Any:
         tracks = media.streams.audio
@@ -144,16 +134,16 @@ class _Reader:
             source.unread_bytes = source.unread_bytes or max(skipped, 1)
 
     def _frames(self) -> Iterator[Frame]:
-        """The frames of all links, in the source's format and with times on one clock."""
+        """The frames of all parts, in the source's format and with times on one clock."""
         source, elapsed = self.source, 0.0
-        for span, link in self.links.items():
-            with self._open(span) as media:
+        for part in self.parts:
+            with self._open(part) as media:
                 sound = self._sound(media)
                 discard_all_but(media, sound)
-                zero = float(source.origin) if self.keeps_sync and not link.start else None
+                zero = float(source.origin) if self.keeps_sync and not part.start else None
                 # FFmpeg misjudges where Vorbis ends if it all fits one page, so that is trimmed here.
-                is_brief = sound.cctx.name == "vorbis" and link.audio_pages == 1
-                left = round(link.last_granule * source.rate / sound.cctx.sample_rate) if is_brief else 0
+                is_brief = sound.cctx.name == "vorbis" and part.audio_pages == 1
+                left = round(part.last_granule * source.rate / sound.cctx.sample_rate) if is_brief else 0
                 for time, samples in self._converted(self._decoded(media, sound, is_brief)):
                     if is_brief:
                         time, samples, left = None, samples[:left], max(left - len(samples), 0)

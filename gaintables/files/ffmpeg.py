@@ -22,7 +22,12 @@ OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 
 
 def open_media(path: Path, span: tuple[int, int] | None = None, **options: str) -> InputContainer:
-    name = f"file:{path}" if span is None else "subfile,,start,{},end,{},,:file:{}".format(*span, path)
+    """`span` limits it to those bytes."""
+    name = (
+        f"file:{path}"
+        if span in (None, (0, path.stat().st_size))
+        else "subfile,,start,{},end,{},,:file:{}".format(*span or (), path)
+    )
     options |= {"format_whitelist": _FORMATS, "protocol_whitelist": "file,subfile"}
     return av.open(name, "r", container_options=options)
 

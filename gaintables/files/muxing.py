@@ -249,7 +249,10 @@ def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: boo
 def _copied(media: Any, copies: dict[Any, Any], source: Source) -> Iterator[av.Packet]:
     shifts = {old: round(source.origin / old.time_base) for old in copies if old.type != "attachment"}
     last_times: dict[Any, float] = {}
-    for packet in packets_of(media, *shifts) if shifts else ():
+    if not shifts:
+        return
+    # Only a recording that is known to be cut off may end in an error.
+    for packet in packets_of(media, *shifts) if source.cut_off else media.demux(*shifts):
         if not packet.size:
             continue
         old, time = packet.stream, _time(packet)

@@ -1,15 +1,14 @@
-"""Ogg's pages (RFC 3533): the links of a chain, which FFmpeg cannot always follow, and the comment header."""
+"""Ogg's pages (RFC 3533) and its comment header."""
 
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 _HEAD = struct.Struct("<5sBqIIIB")
 _CAPTURE = b"OggS\0"
-_CONTINUED, _FIRST, _LAST = 1, 2, 4
+_CONTINUED, FIRST, LAST = 1, 2, 4
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _COMMENT_MAGICS = (b"\3vorbis", b"OpusTags")
 
@@ -30,7 +29,7 @@ class Page(NamedTuple):
         return page[:22] + crc.to_bytes(4).translate(_REVERSED_BITS) + page[26:]
 
 
-def _pages(file: BinaryIO) -> Iterator[Page]:
+def pages_of(file: BinaryIO) -> Iterator[Page]:
     """The whole pages, passing over damage."""
     start = file.seek(0)
     while len(head := file.read(_HEAD.size)) == _HEAD.size:
@@ -48,26 +47,6 @@ def _pages(file: BinaryIO) -> Iterator[Page]:
         window = file.read(1 << 12)
         found = window.find(_CAPTURE)
         start = file.seek(start + 1 + (found if found >= 0 else max(len(window) - len(_CAPTURE), 0)))
-
-
-@dataclass
-class Link:
-    start: int  # byte
-    is_cut_off: bool = True
-    audio_pages: int = 0
-    last_granule: int = 0
-
-
-def links(file: BinaryIO) -> list[Link]:
-    found, flags = [Link(0)], _FIRST
-    for page in _pages(file):
-        if page.flags & _FIRST and not flags & _FIRST:
-            found.append(Link(page.start))
-        flags, link = page.flags, found[-1]
-        link.is_cut_off = not flags & _LAST
-        if page.granule > 0:
-            link.audio_pages, link.last_granule = link.audio_pages + 1, page.granule
-    return found
 
 
 def _headers(pages: Iterator[Page]) -> tuple[Page, list[bytes]]:
@@ -88,7 +67,7 @@ def _headers(pages: Iterator[Page]) -> tuple[Page, list[bytes]]:
 
 def read_comments(file: BinaryIO) -> bytes | None:
     """The comment header of Vorbis or Opus, without its magic."""
-    for packet in _headers(_pages(file))[1][:1]:
+    for packet in _headers(pages_of(file))[1][:1]:
         for magic in _COMMENT_MAGICS:
             if packet.startswith(magic):
                 return packet.removeprefix(magic)
@@ -96,7 +75,7 @@ def read_comments(file: BinaryIO) -> bytes | None:
 
 
 def replace_comments(old: BinaryIO, new: BinaryIO, comments: bytes) -> None:
-    pages = _pages(old)
+    pages = pages_of(old)
     first, packets = _headers(pages)
     if first.body.startswith(b"\x7fFLAC"):  # the comments are a metadata block, after its type and size
         packets[0] = packets[0][:1] + len(comments).to_bytes(3) + comments

@@ -22,6 +22,7 @@ from gaintables.files.ffmpeg import (
     packets_of,
 )
 from gaintables.files.formats import LOSSY
+from gaintables.files.joins import Part
 
 DURATION_SLACK = 0.25  # s; encoders' priming and padding stay under it
 _DECODING_STEP = 32  # packets
@@ -45,10 +46,11 @@ class Survey:
     skipped_bytes: int = 0  # in the largest stretch between two packets
     unread_bytes: int = 0
     is_short: bool = False  # of its stated duration
+    _last_form: tuple[int, int] | None = None
 
-    def add(self, media: InputContainer, sound: Any, span: tuple[int, int], is_cut_off: bool) -> None:
-        """Take in the part of the file that lies in `span`, which `media` has open."""
-        container = container_of(media)
+    def add(self, media: InputContainer, sound: Any, part: Part) -> None:
+        """Take in the `part` of the file that `media` has open."""
+        container, self._last_form = container_of(media), None
         if container == "MP4":  # its index says where everything is, so the picture need not be read
             discard_all_but(media, sound)
         count = sound_count = ticks = reached = 0
@@ -68,7 +70,7 @@ class Survey:
             if stream is sound:
                 if (
                     sound_count % _DECODING_STEP == 0
-                    or not self.rates
+                    or self._is_unsure()
                     or packet.has_sidedata("new_extradata")
                 ):
                     self._decode(packet, container)
@@ -82,12 +84,16 @@ class Survey:
             self.unread_bytes = self._unindexed_bytes(media)
         elif reached and container not in ("WAV", "W64", "AIFF", "CAF"):  # `chunks` accounts for those
             room = _trailer_room(media, count) + _CUT_UNIT_BYTES * (
-                is_cut_off or container.startswith("MPEG")
+                part.is_cut_off or container.startswith("MPEG")
             )
-            start, stop = span[0] + reached, span[1]
+            start, stop = part.start + reached, part.stop
             with self.path.open("rb") as file:
                 if stop - start > room and not is_filler(file, start, stop):
                     self.unread_bytes += stop - start
+
+    def _is_unsure(self) -> bool:
+        form = self._last_form
+        return form is None or form[0] not in self.rates or form[1] not in self.layouts
 
     def _decode(self, packet: Any, container: str) -> None:
         """Headers can misstate the rate and the channels (HE-AAC), and they can change; a frame is right."""
@@ -102,7 +108,11 @@ class Survey:
                 # FFmpeg decodes at 48 kHz. The header has the rate that was recorded (RFC 7845, 5.1).
                 recorded = int.from_bytes(context.extradata[12:16], "little") or rate
                 rate = next((legal for legal in OPUS_RATES if legal >= recorded), rate)
-            self._note(context, frame, rate)
+            # Damage can pass for a frame of any format, so a change counts once it has been seen twice.
+            form = rate, frame.layout.nb_channels
+            if self._last_form in (None, form):
+                self._note(context, frame, rate)
+            self._last_form = form
 
     def _note(self, context: Any, frame: Any, rate: int) -> None:
         self.rates.add(rate)

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from gaintables.files import ogg
 from gaintables.files.chunks import AIFF, CAF, RIFF, Chunk, Contents, append_chunks, metadata_chunks
+from gaintables.files.joins import leading_id3, trailing_tags
 from gaintables.files.metadata import WAV_FAMILY, Metadata, Picture, read_metadata
 from gaintables.files.source import Source
 from gaintables.files.speakers import stated_mask
@@ -96,7 +97,7 @@ def tag_mp3(path: Path, source: Source) -> None:
     start = end = b""
     if source.container == "MP3" and source.path:
         with source.path.open("rb") as file:
-            start, end = _leading_id3(file), _trailing_tags(file)
+            start, end = leading_id3(file), trailing_tags(file)
     elif metadata := read_metadata(source):
         start = _id3(metadata)
     if start or end:
@@ -126,7 +127,7 @@ def tag_flac(path: Path, source: Source) -> None:
     id3 = b""
     if source.container == "FLAC" and source.path:
         with source.path.open("rb") as file:
-            id3 = _leading_id3(file)
+            id3 = leading_id3(file)
             blocks = [block for block in _flac_blocks(file) if block[0] not in _FLAC_ENCODING_BLOCKS]
         fields = [
             field for kind, body in blocks if kind == _FLAC_COMMENTS for field in _unpack_comments(body)
@@ -223,28 +224,6 @@ def _empty_file(muxer: str, codec: str, metadata: Metadata, options: dict[str, s
 
 def _id3(metadata: Metadata) -> bytes:
     return _empty_file("mp3", "libmp3lame", metadata, {"write_xing": "0"})
-
-
-def _leading_id3(file: BinaryIO) -> bytes:
-    """The ID3v2 tags at which `file` stands (id3.org/id3v2.4.0-structure, section 3)."""
-    tags = b""
-    while len(head := file.read(10)) == 10 and head.startswith(b"ID3"):
-        size = sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
-        tags += head + file.read(size + (10 if head[5] & 0x10 else 0))
-    file.seek(len(tags))
-    return tags
-
-
-def _trailing_tags(file: BinaryIO) -> bytes:
-    """The APEv2 and ID3v1 tags at the end."""
-    end = file.seek(0, 2)
-    file.seek(max(end - 160, 0))
-    tail = file.read()
-    size = 128 if tail[-128:].startswith(b"TAG") else 0
-    if (footer := tail[: len(tail) - size][-32:]).startswith(b"APETAGEX"):
-        size += int.from_bytes(footer[12:16], "little") + (32 if footer[23] & 0x80 else 0)
-    file.seek(max(end - size, 0))
-    return file.read()
 
 
 def _flac_blocks(file: BinaryIO) -> list[tuple[int, bytes]]:

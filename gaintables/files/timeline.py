@@ -34,7 +34,8 @@ def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: f
         if early > _RESTART_SECONDS * rate or late > max_gap * rate:
             shift = added - offsets[0]
         elif late > (_STEP_SECONDS if keeps_sync else _HOLE_SECONDS) * rate or (late >= 1 and not position):
-            gap = round(late)
+            own = offsets[0] + shift - added  # better than the least of several rounded times
+            gap = round(own if own - late < _DRIFT_SECONDS * rate else late)
             if gap > MAX_GAP_SECONDS * rate:
                 raise GaintablesError(
                     f"the time in {source.name} jumps by {gap / rate / 3600:.0f} hours, past the limit of "

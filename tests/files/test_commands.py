@@ -47,6 +47,16 @@ def test_enhance_passes_its_options_on(tmp_path):
     assert_within_a_step(read_int16(target), expected)
 
 
+def test_bit_rate_and_range_of_noise_reach_a_folder(tmp_path):
+    source = write(tmp_path / "in/a.mp3", noisy(4 * RATE))
+    invoke(
+        "enhance", source.parent, tmp_path / "out", "--bit-rate-kbps", 128, "--noise", "0:0.2", "-m", "em-lsa"
+    )
+    assert (tmp_path / "out/a.mp3").stat().st_size == pytest.approx(4 * 16_000, rel=0.05)
+    gt.enhance_file(source, tmp_path / "b.mp3", "em-lsa", noise="0:0.2", bit_rate_kbps=128)
+    assert (tmp_path / "out/a.mp3").read_bytes() == (tmp_path / "b.mp3").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -54,6 +64,8 @@ def test_enhance_passes_its_options_on(tmp_path):
         (["a.wav", "b.wav", "--raw", "s17"], "s16le"),
         (["a.wav", "b.wav", "--rate", "8000"], "raw"),
         (["a.wav", "b.wav", "--scheduler", "anywhere"], "not a folder"),
+        (["a.wav", "b.wav", "--track", "2"], "no track 2"),
+        (["a.wav", "b.mp3", "--bit-rate-kbps", "128000"], "in kbit/s"),
         (["a.wav", "."], "is a folder"),
         ([".", "a.wav"], "not a folder"),
         ([".", "-"], "one file at a time"),

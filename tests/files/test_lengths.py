@@ -185,3 +185,22 @@ def test_known_cases(shared, tmp_path):
         assert len(read_audio(shared / "cases/gap.mkv")[0]) == 4 * RATE
     late, whole = (read_audio(shared / "cases" / name)[0] for name in ("late-track.mp4", "unfinished.wav"))
     assert agreement_db(whole, late[RATE // 2 :][: len(whole)]) > 15
+
+
+def test_pictures_in_the_tags_of_joined_mp3s_are_not_taken_for_audio(tmp_path):
+    picture = np.random.default_rng(0).bytes(50_000)
+    id3 = b"ID3\3\0\0\0\3\6\x5aAPIC" + len(picture).to_bytes(4) + bytes(2) + picture
+    item = struct.pack("<II", len(picture), 2) + b"Cover Art (Front)\0" + picture
+    ape = item + b"APETAGEX" + struct.pack("<IIII8x", 2000, len(item) + 32, 1, 0)
+    one, _ = read_audio(path := write(tmp_path / "a.mp3"))
+    path.write_bytes((id3 + path.read_bytes()) * 2 + ape + ID3V1)
+    np.testing.assert_array_equal(read_audio(path)[0], np.tile(one, 2))
+    gt.enhance_file(path, path, force=True)
+    assert path.read_bytes().startswith(id3) and path.read_bytes().endswith(ape + ID3V1)
+
+
+@pytest.mark.parametrize("suffix", ["au", "aiff", "caf", "voc"])
+@pytest.mark.parametrize("length", [1, 50_000])
+def test_short_and_long_files_of_other_containers(tmp_path, suffix, length):
+    gt.enhance_file(path := write(tmp_path / f"a.{suffix}", noisy(length)), path, force=True)
+    assert len(read_audio(path)[0]) == length

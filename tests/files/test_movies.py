@@ -184,6 +184,12 @@ def test_each_frame_lands_at_its_time(steps):
     np.testing.assert_array_equal(place(0.02 * slots), expected.repeat(320))
 
 
+def test_rounded_times_do_not_shift_a_late_start():
+    frames = [(round(0.5 + number * 1024 / 44_100, 3), np.ones((1024, 1))) for number in range(40)]
+    samples = np.concatenate(list(placed(frames, Source("a", 44_100, 1, "PCM_16"), True)))
+    assert (samples.argmax(), samples.sum(), len(samples)) == (22_050, 40_960, 22_050 + 40_960)
+
+
 def test_jitter_and_a_new_clock_neither_add_nor_take_samples():
     times, untouched = 0.02 * np.arange(100), np.arange(1, 101).repeat(320)
     jitter = np.resize([0, 0.012, -0.009, 0], 100)

@@ -218,3 +218,13 @@ def test_loud_float_stream_is_saturated_with_a_warning(tmp_path):
     with pytest.warns(AudioWarning, match="peaks at"):
         through_fifo(tmp_path, noisy().astype("<f4").tobytes(), tmp_path / "b.flac", raw=Raw("f32le", RATE))
     assert soundfile.info(tmp_path / "b.flac").frames == RATE
+
+
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_standard_output_that_is_a_file_gets_a_true_header_unless_it_appends(tmp_path, monkeypatch, mode):
+    with (tmp_path / "b.wav").open(mode) as file:
+        monkeypatch.setattr("sys.stdout", file)
+        gt.enhance_file(write(tmp_path / "a.ogg"), "-")
+    header = Header(RATE, 1, "PCM_16").pack(RATE if mode == "wb" else None)
+    content = (tmp_path / "b.wav").read_bytes()
+    assert (content[:44], len(content)) == (header, 44 + 2 * RATE)
