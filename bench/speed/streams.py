@@ -4,26 +4,15 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-import numba
 import numpy as np
-import rocket_fft
 from pywebrtc_audio import NoiseSuppressor
 
 import gaintables as gt
 from bench import peers
 from bench.speed.timing import Row, noisy_speech, race
 from gaintables.methods import METHODS
-from gaintables.runtime.stft import BATCH
 
 FITTED = "default", "low-latency"
-
-
-@numba.njit
-def transforms_alone(frames, spectra, count):
-    axes, one = np.array([1]), np.float32(1)
-    for _ in range(count // BATCH):
-        rocket_fft.r2c(frames, spectra, axes, True, one, 1)
-        rocket_fft.c2r(spectra, frames, axes, False, one, 1)
 
 
 def whole_signals(audio) -> Iterator[Row]:
@@ -43,11 +32,9 @@ def whole_signals(audio) -> Iterator[Row]:
     yield from against_peers(48_000, 60, [*FITTED, "em-lsa", "l-lsa", "cg-mmse"])
 
     noisy = noisy_speech(audio, 60)
-    frames, spectra = np.zeros((BATCH, 528), np.float32)[:, :512], np.zeros((BATCH, 257), np.complex64)
     others = {
         "RNNoise": partial(peers.rnnoise, noisy, 16_000),
         "logmmse": partial(peers.logmmse, noisy, 16_000),
-        "Floor: the transforms": partial(transforms_alone, frames, spectra, len(noisy) // 256),
     }
     ours, *times = race(partial(gt.enhance, noisy, 16_000), *others.values(), rounds=3) / 60 * 1e6
     for other, theirs in zip(others, times, strict=True):

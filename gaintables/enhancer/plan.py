@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from numbers import Real
 
 import numpy as np
-from rocket_fft import good_size
 
 from gaintables.enhancer.windows import windows
 from gaintables.errors import GaintablesError
@@ -14,7 +13,7 @@ from gaintables.methods import Method, fitted_method, loaded, smoothing_factor
 from gaintables.model import Model
 from gaintables.runtime.cells import Axis, Cells, pack_thresholds
 from gaintables.runtime.classic import Classic
-from gaintables.runtime.internals.lanes import padded
+from gaintables.runtime.fft import fast_size
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.stft import DCT2, DCT3, DFT, Stft
 from gaintables.runtime.trackers.spp import Presence, SppTracker
@@ -59,15 +58,8 @@ def _stft(method: Method, transform: int, rate: float) -> Stft:
     # Rounded down, so that the latency is never above the stated one.
     hop = max(1, int(method.hop * rate + 1e-6))
     analysis, synthesis = windows(method, hop)
-    size = 2 * good_size(math.ceil(len(analysis) * method.padding / 2), True)
     return Stft(
-        rate=rate,
-        hop=hop,
-        size=size,
-        bins=size // 2 + 1 if transform == DFT else size,
-        transform=transform,
-        analysis_window=analysis,
-        synthesis_window=synthesis,
+        rate, hop, fast_size(math.ceil(len(analysis) * method.padding)), transform, analysis, synthesis
     )
 
 
@@ -84,7 +76,7 @@ def _check_fit(method: Method, model: Model) -> None:
 
 
 def _classic(method: Method, table: Table, stft: Stft) -> Classic:
-    is_complex, width, hop = stft.transform == DFT, padded(stft.bins), stft.hop / stft.rate
+    is_complex, width, hop = stft.transform == DFT, stft.width, stft.hop / stft.rate
     if method.polarity if is_complex else method.phase_compensation:
         raise GaintablesError("polarity needs the DCT, and phase_compensation the DFT")
     snr_db = (15 if is_complex else 15.6) if method.presence_snr_db is None else method.presence_snr_db
@@ -108,7 +100,7 @@ def _classic(method: Method, table: Table, stft: Stft) -> Classic:
         xi_alpha=smoothing_factor(method.xi_time, hop),
         xi_floor=10 ** (method.xi_floor_db / 10),
         gamma_limit=10 ** (method.gamma_limit_db / 10),
-        limits_phase=method.strict_floor and bool(method.polarity or method.phase_compensation),
+        limits_phase=method.strict_floor,
         flips_polarity=method.polarity,
         phase_compensation=method.phase_compensation,
     )

@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 
 from gaintables.methods import Method
-from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.internals.lanes import Floats
 
 
@@ -34,6 +33,4 @@ def _windows(name: str, has_synthesis: bool, length: int, short: int, hop: int) 
         synthesis = np.ones(short)
     phase = np.arange(short) % hop
     synthesis = synthesis / np.bincount(phase, analysis[-short:] * synthesis)[phase]
-    aligned = aligned_zeros(length), aligned_zeros(short)
-    aligned[0][:], aligned[1][:] = analysis, synthesis
-    return aligned
+    return analysis.astype(np.float32), synthesis.astype(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gaintables.runtime.internals.compiling import shared, summing
+from gaintables.runtime.internals.compiling import inlined, shared, summing
 from gaintables.runtime.internals.lanes import WIDTH, Floats, load, store
 
 
@@ -26,12 +26,8 @@ def mean(values: Floats) -> float:
     return float(total / np.float32(len(values)))
 
 
-@shared
-def shift_down(values: Floats, distance: int) -> None:
-    """Drop the first `distance` values. LLVM would not vectorise a copy that overlaps."""
-    count = len(values) - distance
-    whole = count - count % WIDTH
-    for i in range(0, whole, WIDTH):
-        store(values, i, load(values, i + distance))
-    for i in range(whole, count):
-        values[np.uintp(i)] = values[np.uintp(i + distance)]
+@inlined
+def copy_vectors(source: Floats, target: Floats) -> None:
+    """`copy`, up to a whole vector past the end. `target` may overlap `source` from below."""
+    for i in range(0, len(source), WIDTH):
+        store(target, i, load(source, i))

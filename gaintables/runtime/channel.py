@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gaintables.runtime.internals.buffers import view_from
 from gaintables.runtime.internals.compiling import inlined
 from gaintables.runtime.internals.lanes import Floats
 
@@ -27,7 +28,12 @@ _FIELDS = {
     # The DC offset.
     "offset": np.float32,
     "offset_samples": np.float32,  # that it is the mean of
+    "hop_offset": np.float32,  # what was taken from this span of the newest hop
+    "offset_start": np.int32,
+    "offset_end": np.int32,
     # Digital silence. The counts are in samples, and each has a ceiling.
+    "is_silent": np.int32,  # the newest hop
+    "coverage": np.float32,  # of the newest frame: see `silence.frame_coverage`
     "last_sample": np.float32,
     "constant_run": np.int32,  # of whole hops that equal it
     "sounding": np.int32,  # since the last silent hop
@@ -43,7 +49,7 @@ CHANNEL = np.dtype({"names": [*_FIELDS], "formats": [*_FIELDS.values()], "itemsi
 
 @inlined
 def channel_of(state: Floats) -> Channel:
-    return state[:HEADER_WORDS].view(CHANNEL)[0]
+    return view_from(state, CHANNEL, 0)[0]
 
 
 def channels_of(states: Floats) -> np.ndarray:

@@ -1,18 +1,24 @@
 """From a channel's samples to windowed frames, and back by overlap-add."""
 
-from typing import Any
-
 import numpy as np
 
-from gaintables.runtime.arrays import fill, mean, shift_down
+from gaintables.runtime.arrays import copy_vectors, mean
 from gaintables.runtime.channel import HEADER_WORDS, Channel, channel_of
-from gaintables.runtime.internals.compiling import compiled, inlined, shared, viewing
-from gaintables.runtime.internals.lanes import Floats
+from gaintables.runtime.internals.compiling import inlined, shared, viewing
+from gaintables.runtime.internals.lanes import (
+    WIDTH,
+    Floats,
+    keep_apart,
+    keep_loops_rolled,
+    load,
+    repeat,
+    store,
+    where,
+)
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.silence import frame_coverage, note_hop
-from gaintables.runtime.stft import Batch
 
-_ZERO = np.float32(0)
+_COUNTING = np.arange(WIDTH, dtype=np.float32)
 
 
 @viewing
@@ -29,41 +35,44 @@ def finished_hop(plan: Plan, state: Floats) -> Floats:
 
 
 @shared
-def take_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
-    """Window the frame that the newest hop completes into a row of the batch, and make room for the next."""
-    stft, channel, tag = plan.stft, channel_of(state), batch.tags[row]
-    window, windowed = stft.analysis_window, batch.frames[row]
+def take_frame(plan: Plan, state: Floats, windowed: Floats) -> None:
+    """Window the frame that the newest hop completes, and make room for the next hop."""
+    keep_loops_rolled()
+    stft, channel, window = plan.stft, channel_of(state), plan.stft.analysis_window
     samples, hop = state[HEADER_WORDS : HEADER_WORDS + len(window)], newest_hop(plan, state)
-    tag.is_silent = note_hop(channel, hop, len(window))
+    channel.is_silent = note_hop(channel, hop, len(window))
     if plan.offset_span:
-        _remove_offset(plan, channel, hop, tag)
-    tag.coverage = frame_coverage(channel, samples, window, stft.hop)
-    for i in range(len(window)):
-        windowed[i] = samples[i] * window[i]
-    fill(windowed[len(window) : stft.size], _ZERO)
-    shift_down(samples, stft.hop)
+        _remove_offset(plan, channel, hop)
+    channel.coverage = frame_coverage(channel, samples, window, stft.hop)
+    for i in range(0, stft.size, WIDTH):
+        store(windowed, i, load(samples, i) * load(window, i) if i < len(window) else repeat(0))
+    copy_vectors(samples[stft.hop :], samples)
 
 
 @shared
-def add_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
-    """Drop the finished hop, and add a row of the batch, which finishes the next."""
-    window, hop, tag = plan.stft.synthesis_window, plan.stft.hop, batch.tags[row]
-    samples = batch.frames[row, len(plan.stft.analysis_window) - len(window) :]
-    sums = state[plan.sums_at : plan.sums_at + len(window)]
-    shift_down(sums, hop)
-    fill(sums[len(window) - hop :], _ZERO)
-    span = sums[len(window) - hop :][tag.offset_start : tag.offset_end]
-    slope = (tag.last_gain - tag.first_gain) / np.float32(hop)
-    offset, gain = tag.offset, tag.first_gain + slope * np.float32(tag.offset_start)
-    for i in range(len(span)):
-        span[i] = offset * (gain + slope * np.float32(np.int32(i)))
-    for i in range(len(window)):
-        sums[i] += samples[i] * window[i]
+def add_frame(plan: Plan, state: Floats, frame: Floats, first_gain: float, last_gain: float) -> None:
+    """Drop the finished hop and add a frame, which finishes the next.
+
+    The newest hop's DC offset comes back with a gain that goes from `first_gain` to `last_gain`.
+    """
+    keep_loops_rolled()
+    channel, window, hop = channel_of(state), plan.stft.synthesis_window, plan.stft.hop
+    samples, sums = frame[len(plan.stft.analysis_window) - len(window) :], state[plan.sums_at :]
+    overlap = len(window) - hop
+    for i in range(0, overlap, WIDTH):
+        store(sums, i, load(sums, i + hop) + load(samples, i) * load(window, i))
+    offset, start, end = channel.hop_offset, channel.offset_start, channel.offset_end
+    slope, n = (last_gain - first_gain) / np.float32(hop), load(_COUNTING, 0)
+    for i in range(overlap, len(window), WIDTH):
+        restored = where((n >= start) & (n < end), (n * slope + first_gain) * offset, 0)
+        store(sums, i, restored + load(samples, i) * load(window, i))
+        n = n + WIDTH
 
 
-@inlined
-def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> None:
+@shared
+def _remove_offset(plan: Plan, channel: Channel, hop: Floats) -> None:
     """Move a hop's DC offset past the transform, where it would leak into every bin."""
+    keep_apart()
     start, end = 0, len(hop)
     # Zeros have no offset, and must stay zero.
     while end > start and hop[end - 1] == 0:
@@ -71,7 +80,7 @@ def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> None:
     while start < end and hop[start] == 0:
         start += 1
     samples, offset = hop[start:end], channel.offset
-    if not tag.is_silent:
+    if not channel.is_silent:
         heard = min(channel.offset_samples, plan.offset_span) + len(samples)
         level = np.float32(mean(samples))
         offset += (level - offset) * np.float32(len(samples) / heard)
@@ -83,7 +92,7 @@ def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> None:
         offset = channel.last_sample  # too long for a clipped peak, so it is all offset
     for i in range(len(samples)):
         samples[i] -= offset
-    tag.offset, tag.offset_start, tag.offset_end = offset, start, end
+    channel.hop_offset, channel.offset_start, channel.offset_end = offset, start, end
 
 
 @inlined
@@ -92,23 +101,3 @@ def _all_within(samples: Floats, limit: float) -> bool:
     while i < len(samples) and abs(samples[i]) < limit:
         i += 1
     return i == len(samples)
-
-
-@compiled
-def take_frames(plan: Plan, state: Floats, hops: Floats, batch: Batch) -> None:
-    """`take_frame` for each row of `hops`."""
-    newest = newest_hop(plan, state)
-    for row in range(len(hops)):
-        for i in range(len(newest)):
-            newest[i] = hops[row, i]
-        take_frame(plan, state, batch, row)
-
-
-@compiled
-def add_frames(plan: Plan, state: Floats, batch: Batch, hops: Floats) -> None:
-    """`add_frame` for each row of `hops`, which gets what that frame finishes."""
-    finished = finished_hop(plan, state)
-    for row in range(len(hops)):
-        add_frame(plan, state, batch, row)
-        for i in range(len(finished)):
-            hops[row, i] = finished[i]

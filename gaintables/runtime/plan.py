@@ -5,7 +5,7 @@ import numpy as np
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.channel import HEADER_WORDS
 from gaintables.runtime.estimator import Estimator
-from gaintables.runtime.internals.lanes import padded
+from gaintables.runtime.internals.lanes import WIDTH, padded
 from gaintables.runtime.internals.structs import Struct, Vector
 from gaintables.runtime.stft import Stft
 
@@ -26,8 +26,9 @@ class Plan(Struct, frozen=True):
     estimator_at: int
 
     def __init__(self, stft: Stft, estimator: Estimator, **settings: object) -> None:
-        sums_at = HEADER_WORDS + padded(len(stft.analysis_window))
-        estimator_at = sums_at + padded(len(stft.synthesis_window))
+        # Vectors spill past the end of the input and of the sums.
+        sums_at = HEADER_WORDS + padded(len(stft.analysis_window)) + WIDTH
+        estimator_at = sums_at + padded(len(stft.synthesis_window)) + WIDTH
         state = aligned_zeros(estimator_at + padded(len(estimator.initial_state)))
         np.copyto(state[estimator_at:][: len(estimator.initial_state)], estimator.initial_state)
         super().__init__(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gaintables.runtime.internals.buffers import view_from
 from gaintables.runtime.internals.compiling import compiled, inlined, shared
 from gaintables.runtime.internals.lanes import Floats
 
@@ -34,14 +35,14 @@ def _decode(samples: Any, stride: int, middle: float, scale: float, out: Floats)
 def read(source: Bytes, encoding: int, first: int, stride: int, out: Floats) -> int:
     """Fill `out` from every `stride`-th sample. NaN, infinite and huge ones read as zero, and are counted."""
     if encoding == FLOAT32:
-        return _decode(source.view(np.float32)[first:], stride, 0.0, 1.0, out)
+        return _decode(view_from(source, np.float32, first), stride, 0.0, 1.0, out)
     if encoding == INT16:
-        return _decode(source.view(np.int16)[first:], stride, 0.0, 2.0**-15, out)
+        return _decode(view_from(source, np.int16, first), stride, 0.0, 2.0**-15, out)
     if encoding == FLOAT64:
-        return _decode(source.view(np.float64)[first:], stride, 0.0, 1.0, out)
+        return _decode(view_from(source, np.float64, first), stride, 0.0, 1.0, out)
     if encoding == INT32:
-        return _decode(source.view(np.int32)[first:], stride, 0.0, 2.0**-31, out)
-    return _decode(source[first:], stride, 128.0, 2.0**-7, out)
+        return _decode(view_from(source, np.int32, first), stride, 0.0, 2.0**-31, out)
+    return _decode(view_from(source, np.uint8, first), stride, 128.0, 2.0**-7, out)
 
 
 @inlined
@@ -61,12 +62,12 @@ def _quantise(values: Floats, stride: int, middle: Any, scale: Any, samples: Any
 def write(values: Floats, encoding: int, first: int, stride: int, target: Bytes) -> None:
     """The reverse of `read`. Integers are rounded and saturated."""
     if encoding == FLOAT32:
-        _copy(values, stride, target.view(np.float32)[first:])
+        _copy(values, stride, view_from(target, np.float32, first))
     elif encoding == INT16:
-        _quantise(values, stride, np.float32(0), np.float32(2**15), target.view(np.int16)[first:])
+        _quantise(values, stride, np.float32(0), np.float32(2**15), view_from(target, np.int16, first))
     elif encoding == FLOAT64:
-        _copy(values, stride, target.view(np.float64)[first:])
+        _copy(values, stride, view_from(target, np.float64, first))
     elif encoding == INT32:
-        _quantise(values, stride, 0.0, 2.0**31, target.view(np.int32)[first:])
+        _quantise(values, stride, 0.0, 2.0**31, view_from(target, np.int32, first))
     else:
-        _quantise(values, stride, np.float32(128), np.float32(128), target[first:])
+        _quantise(values, stride, np.float32(128), np.float32(128), view_from(target, np.uint8, first))

@@ -75,7 +75,7 @@ def on_lanes(x, y, out):
     a, b = lanes.load(x, 1), lanes.load(y, 0)
     lanes.store(out, 0, formula(a, b))
     lanes.store(out, WIDTH, lanes.where(a < b, min(a, 0), lanes.to_float(lanes.truncate(b) << 1)))
-    return lanes.total(a), lanes.largest(b), lanes.any_of(lanes.is_nan(a))
+    return lanes.total(a), lanes.largest(b), lanes.any_of(a > 99)
 
 
 def test_vectors_compute_what_numpy_does():

@@ -1,1 +1,1 @@
-"""Everything that uses private parts of numba or rocket-fft."""
+"""Everything that uses private parts of numba, llvmlite or NumPy."""

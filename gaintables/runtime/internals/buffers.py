@@ -78,3 +78,16 @@ def bytes_at(_: Any, address: Any, size: Any) -> Any:
         return array_at(context, builder, signature.return_type, data, [arguments[1]])
 
     return types.uint8[::1](types.int64, types.int64), emit
+
+
+@intrinsic
+def view_from(_: Any, array: Any, dtype: Any, index: Any) -> Any:
+    """`array.view(dtype)[index:]`, unchecked and of no stated length. numba's takes a second to compile."""
+    kind = dtype.dtype[::1]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        data = builder.bitcast(data, context.get_data_type(kind.dtype).as_pointer())
+        return array_at(context, builder, kind, builder.gep(data, [arguments[2]]), [_WORD(0)])
+
+    return kind(array, dtype, types.intp), emit

@@ -16,7 +16,8 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 # Without numba's runtime (_nrt) code cannot allocate, and spends nothing on reference counts.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# A function would inherit `forceinline` from its first caller.
+_OPTIONS = {"_nrt": False, "forceinline": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 _SOURCES = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
@@ -45,9 +46,7 @@ class _CacheFiles:
         return Path(f"{self._stem}.{hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:12]}.nbc")
 
     def _seal(self, key: Any, payload: bytes) -> bytes:
-        import rocket_fft
-
-        versions = [library.__version__ for library in (numba, llvmlite, np, rocket_fft)]
+        versions = [library.__version__ for library in (numba, llvmlite, np)]
         return hashlib.sha256(repr((key, self._stamp, _SOURCES, versions)).encode() + payload).digest()
 
 
@@ -83,7 +82,7 @@ def shared(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """`shared`, for a function that must merge into its caller's loop."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, **_OPTIONS | {"forceinline": True})(function)
 
 
 def viewing(function: Callable[..., Any]) -> Any:
@@ -93,7 +92,7 @@ def viewing(function: Callable[..., Any]) -> Any:
 
 def universal(function: Callable[..., Any]) -> Any:
     """`inlined`, for a formula that Python also runs as it stands, on NumPy arrays."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**_OPTIONS | {"forceinline": True})(function)
 
 
 def summing(function: Callable[..., Any]) -> Any:

@@ -147,6 +147,17 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), emit
 
 
+@intrinsic
+def square_root(_: Any, a: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(a.llvm, [a.llvm])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{a.width}f32"), arguments
+        )
+
+    return a(a), emit
+
+
 def _repeater(width: int) -> Any:
     lanes = LanesType(types.float32, width)
 
@@ -299,6 +310,16 @@ def load_quads(_: Any, array: Any, index: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(lanes, 4)(array, index), emit
+
+
+@intrinsic
+def keep_apart(_: Any) -> Any:
+    """Never inline the calling function: merged loops hoist more addresses than there are registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.none(), emit
 
 
 @intrinsic
