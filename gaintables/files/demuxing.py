@@ -35,6 +35,7 @@ from gaintables.files.timeline import Frame, gathered, placed
 _UNTIMED = {"MP3", "AAC", "LOAS", "AC3", "EAC3", "DTS", "AMR", "WAV", "W64", "AIFF", "CAF"}
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX|LYRICSBEGIN|^\0*TAG")
 _MAX_MPEG_FRAME_BYTES = 2881
+_MAX_EDGE_BYTES = 8192  # of bad packets at either end that are only the rest of a frame
 _MAX_LEAD_IN_SECONDS = 60  # a movie that starts later is a piece of a longer stream
 
 
@@ -56,11 +57,18 @@ class _Reader:
         self.lost_seconds = 0.0  # to damage, since the last frame of a format without times
         with path.open("rb") as file:
             self.parts = parts_of(file)
-        for part in self.parts:
-            with self._open(part) as media:
-                if not part.start:
-                    self._describe(media)
-                self.survey.add(media, self._sound(media), part)
+        first, *later = self.parts
+        with self._open(first) as media:
+            self._describe(media)
+            self.survey.add(media, self._sound(media), first)
+            is_high_efficiency = (self._sound(media).cctx.profile or "").startswith("HE-AAC")
+        for part in later:
+            try:
+                with self._open(part) as media:
+                    self.survey.add(media, self._sound(media), part)
+            except (av.InvalidDataError, av.EOFError):
+                self.parts.remove(part)
+                self.survey.unread_bytes += part.stop - part.start
 
         survey = self.survey
         if not survey.rates:
@@ -71,10 +79,9 @@ class _Reader:
         source.rough_length = round(survey.seconds * source.rate) or None
         if source.encoding == LOSSY and not source.bit_rate and survey.seconds:
             source.bit_rate = int(round(8 * survey.sound_bytes / survey.seconds, -3))
-        source.cut_off, source.unread_bytes = (
-            self.parts[-1].is_cut_off or survey.is_short,
-            survey.unread_bytes,
-        )
+            source.bit_rate *= 2 if is_high_efficiency else 1  # what plain AAC needs for the same sound
+        source.cut_off = self.parts[-1].is_cut_off or survey.is_short
+        source.unread_bytes = survey.unread_bytes
         source.blocks = gathered(self._pieces(), source.block_length)
 
     def _open(self, part: Part) -> InputContainer:
@@ -106,7 +113,11 @@ class _Reader:
             stream.index: describe_track(stream)
             for stream in media.streams
             # FFmpeg has turned a discarded track into chapters, and a time code track into a tag.
-            if not (stream is sound or is_cover(stream) or stream.discard == Discard.all)
+            if not (
+                stream is sound
+                or is_cover(stream)
+                or (stream.discard == Discard.all and stream.type != "video")
+            )
             and not (stream.type == "data" and "timecode" in stream.metadata and not stream.name)
         }
         is_movie = source.container in ("MP4", "MATROSKA")
@@ -168,15 +179,13 @@ class _Reader:
             except av.FFmpegError:
                 frames, bad = [], packet.size
             if frames and packet.size:
-                if has_begun:
+                if has_begun or bad_bytes > _MAX_EDGE_BYTES:
                     source.unread_bytes += bad_bytes
                     self.lost_seconds += 8 * bad_bytes / source.bit_rate if source.bit_rate else 0
                 bad_bytes, has_begun = 0, True
             bad_bytes += bad if bad and not _TAG.search(bytes(packet)) else 0
             yield from frames
-        if bad_bytes > 4 * max(
-            self.survey.sound_bytes // max(sound.cctx.frame_num, 1), _MAX_MPEG_FRAME_BYTES
-        ):
+        if bad_bytes > _MAX_EDGE_BYTES + 2 * self.survey.sound_bytes // max(sound.cctx.frame_num, 1):
             source.unread_bytes += bad_bytes
         source.cut_off |= bad_bytes > 0 and source.container not in _UNTIMED
 

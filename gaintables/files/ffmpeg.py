@@ -49,7 +49,11 @@ def container_of(media: InputContainer) -> str:
 
 
 def is_cover(stream: Any) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
+    return bool(stream.disposition & Disposition.attached_pic and not is_chapter_art(stream))
+
+
+def is_chapter_art(stream: Any) -> bool:
+    return bool(stream.disposition & Disposition.timed_thumbnails)
 
 
 def describe_track(stream: Any) -> str:

@@ -103,5 +103,5 @@ def lossy_bit_rate(source: Source, codec: str, kbps: float | None) -> int:
     if kbps is not None:
         return round(1000 * kbps)
     if source.bit_rate and codec == source.codec:
-        return max(source.bit_rate, usual // 3 if codec == "aac" else 0)  # the input may have been HE-AAC
+        return source.bit_rate
     return max(source.bit_rate or usual, usual // 2)

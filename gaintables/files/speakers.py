@@ -19,7 +19,7 @@ _VORBIS = {
     7: "FL FC FR SL SR BC LFE",
     8: "FL FC FR SL SR BL BR LFE",
 }
-_BACK, _SIDE = 0x30, 0x600
+_BACK, _BACK_CENTRE, _SIDE = 0x30, 0x100, 0x600
 
 
 def mask_of(names: list[str]) -> int:
@@ -42,11 +42,14 @@ def stated_mask(source: Source) -> int:
     return source.speakers if source.speakers.bit_count() == source.channels > 2 else 0
 
 
+def with_back_pair(mask: int) -> int:
+    """A lone surround pair goes by either name, and most codecs call it "back"."""
+    return mask ^ (_SIDE | _BACK) if mask & (_SIDE | _BACK | _BACK_CENTRE) == _SIDE else mask
+
+
 def vorbis_order(source: Source) -> list[int]:
     """The indices that put the channels in Ogg's order, which implies their speakers."""
-    mask = stated_mask(source)
-    if not mask & _BACK and mask & _SIDE == _SIDE and source.channels < 7:
-        mask ^= _SIDE | _BACK  # a lone surround pair goes by either name
+    mask = with_back_pair(stated_mask(source))
     if mask and mask != usual_mask(source.channels):
         names = " ".join(name for bit, name in enumerate(NAMES) if source.speakers >> bit & 1)
         raise GaintablesError(

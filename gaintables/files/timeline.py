@@ -31,7 +31,9 @@ def placed(frames: Iterable[Frame], source: Source, keeps_sync: bool, max_gap: f
     added, shift = 0, 0.0  # samples put in so far, less those taken out; the sum of the clock's restarts
     for samples, offsets in _with_offsets(frames, rate):
         late, early = min(offsets) + shift - added, added - shift - max(offsets)
-        if early > _RESTART_SECONDS * rate or late > max_gap * rate:
+        if early > _RESTART_SECONDS * rate or (position and late > max_gap * rate):
+            if keeps_sync:
+                source.notes.append(f"the clock of {source.name} restarts: its parts are laid end to end")
             shift = added - offsets[0]
         elif late > (_STEP_SECONDS if keeps_sync else _HOLE_SECONDS) * rate or (late >= 1 and not position):
             own = offsets[0] + shift - added  # better than the least of several rounded times

@@ -178,25 +178,28 @@ def _write_with_libsndfile(
 def _write_with_ffmpeg(
     path: Path, target: Path, blocks: Blocks, source: Source, container: str, kbps: float | None
 ) -> int:
-    from gaintables.files import ffmpeg, muxing  # a plain WAV does not load FFmpeg
+    # A plain WAV does not load FFmpeg.
+    from gaintables.files.encoding import PCM_CODECS, Coding, lossy_coding, write_sound
+    from gaintables.files.ffmpeg import OPUS_RATES
+    from gaintables.files.movies import MOVIE_MUXERS, write_movie
 
-    if container in muxing.MOVIE_MUXERS:
-        return muxing.write_movie(path, target, blocks, source, container, kbps)
+    if container in MOVIE_MUXERS:
+        return write_movie(path, target, blocks, source, container, kbps)
     if (container, source.codec) == ("OGG", "flac") and target.suffix.lower() != ".opus":
-        coding = muxing.Coding("flac", "PCM_16" if source.encoding == "PCM_16" else "PCM_24")
+        coding = Coding("flac", "PCM_16" if source.encoding == "PCM_16" else "PCM_24")
     elif container == "OGG":
-        if source.rate not in ffmpeg.OPUS_RATES:
+        if source.rate not in OPUS_RATES:
             raise _cannot_hold(target, source)
-        coding = muxing.lossy_coding(source, "opus", kbps)
+        coding = lossy_coding(source, "opus", kbps)
     elif source.codec == "adpcm_ima_qt" and container != "AU":
-        coding = muxing.Coding(source.codec, source.encoding)
+        coding = Coding(source.codec, source.encoding)
     else:
         own = "PCM_S8" if source.encoding == "PCM_U8" else source.encoding
-        encoding = next(name for name in stand_ins(own) if name in muxing.PCM_CODECS)
-        coding = muxing.Coding(muxing.PCM_CODECS[encoding], encoding)
+        encoding = next(name for name in stand_ins(own) if name in PCM_CODECS)
+        coding = Coding(PCM_CODECS[encoding], encoding)
     if container in ("AIFF", "AU"):
         blocks = _within_4_gib(blocks, source, target, coding.encoding)
-    return muxing.write_sound(path, target, blocks, source, container.lower(), coding)
+    return write_sound(path, target, blocks, source, container.lower(), coding)
 
 
 def _within_4_gib(blocks: Blocks, source: Source, target: Path, encoding: str) -> Blocks:

@@ -196,6 +196,7 @@ def test_jitter_and_a_new_clock_neither_add_nor_take_samples():
     np.testing.assert_array_equal(place(times + jitter), untouched)
     np.testing.assert_array_equal(place(times % 1), untouched)
     np.testing.assert_array_equal(place(times + 500 * (times >= 1), max_gap=10), untouched)
+    assert len(place(times + 20, max_gap=10)) == 22 * RATE
     with pytest.raises(gt.GaintablesError, match="jumps by 7 hours"):
         place(times + 7 * 3600 * (times >= 1))
 
@@ -218,7 +219,8 @@ def test_picture_is_not_copied_across_a_jump_in_its_clock(tmp_path):
     ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav", noisy(40_000)), *H264, path := tmp_path / "a.ts")
     length = len(read_audio(path)[0])
     path.write_bytes(path.read_bytes() * 2)
-    assert len(read_audio(path)[0]) == 2 * length
+    with pytest.warns(AudioWarning, match="restarts"):
+        assert len(read_audio(path)[0]) == 2 * length
     with pytest.raises(gt.GaintablesError, match=r"clock of .* jumps"):
         gt.enhance_file(path, tmp_path / "b.mp4")
 

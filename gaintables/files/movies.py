@@ -1,32 +1,32 @@
-"""Writing through PyAV: Opus, AIFF, CAF and AU, and movies with their other tracks copied."""
+"""Writing MP4, QuickTime and Matroska files, with the input's other tracks copied."""
 
 import heapq
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from fractions import Fraction
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
-import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.files import mp4
-from gaintables.files.ffmpeg import describe_track, explained, max_gap_of, open_media, packets_of
-from gaintables.files.formats import BITS, FLOATS, LOSSY, for_encoding, stand_ins
+from gaintables.files.encoding import PCM_CODECS, Coding, Encoder, lossy_coding, open_output
+from gaintables.files.ffmpeg import (
+    describe_track,
+    is_chapter_art,
+    max_gap_of,
+    open_media,
+    packets_of,
+)
+from gaintables.files.formats import BITS, FLOATS, LOSSY, stand_ins
 from gaintables.files.metadata import Metadata, read_metadata, tags_of, text_of
-from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
-from gaintables.files.speakers import stated_mask, usual_mask, vorbis_order
+from gaintables.files.source import Blocks, Source
+from gaintables.files.speakers import stated_mask
 from gaintables.files.tagging import note_unheld
 
 MOVIE_MUXERS = {"MP4": "mp4", "M4A": "ipod", "MOV": "mov", "MATROSKA": "matroska", "WEBM": "webm"}
 _SOUND_SUFFIXES = (".m4a", ".m4b", ".mka")
-PCM_CODECS = {
-    **{"PCM_S8": "pcm_s8", "PCM_16": "pcm_s16be", "PCM_24": "pcm_s24be", "PCM_32": "pcm_s32be"},
-    **{"FLOAT": "pcm_f32be", "DOUBLE": "pcm_f64be", "ALAW": "pcm_alaw", "ULAW": "pcm_mulaw"},
-}
-_ENCODERS = {"opus": "libopus"}
 # The codecs of an input that each movie container keeps. The first lossy one is for any other input.
 _LOSSY_CODECS = {
     "MP4": ("aac", "ac3", "eac3", "opus"),
@@ -36,30 +36,6 @@ _LOSSY_CODECS = {
     "WEBM": ("opus",),
 }
 _LOSSLESS_CODECS = {"MP4": ("alac", "flac"), "M4A": ("alac",), "MOV": ("alac",), "MATROSKA": ("alac", "flac")}
-_SAMPLE_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt"}
-
-
-class Coding(NamedTuple):
-    codec: str
-    encoding: str  # what the samples are rounded to
-    bit_rate: int | None = None
-
-
-def lossy_coding(source: Source, codec: str, kbps: float | None) -> Coding:
-    bit_rate = lossy_bit_rate(source, codec, kbps)
-    if codec == "opus":
-        bit_rate = min(max(bit_rate, 6_000 * source.channels), 256_000 * source.channels)
-    return Coding(codec, LOSSY, bit_rate)
-
-
-def write_sound(path: Path, target: Path, blocks: Blocks, source: Source, muxer: str, coding: Coding) -> int:
-    """Write the samples alone, and return their length."""
-    with _output(path, target, muxer, {"fflags": "bitexact"} if muxer != "ogg" else {}) as output:
-        encoder = _Encoder(output, source, coding, target, source.rate)
-        output.start_encoding()
-        for packet in encoder.packets(blocks):
-            output.mux_one(packet)
-    return encoder.length
 
 
 def write_movie(
@@ -67,10 +43,7 @@ def write_movie(
 ) -> int:
     """Write the samples in place of the source's sound track, with all else copied. Returns their length."""
     coding, is_mp4 = _movie_coding(source, container, kbps), container in ("MP4", "M4A", "MOV")
-    rates = (
-        (48_000,) if coding.codec == "opus" else av.Codec(_encoder(coding), "w").audio_rates or [source.rate]
-    )
-    rate = min((rate for rate in rates if rate >= source.rate), default=max(rates))
+    rate = coding.nearest_rate(source.rate)
     suffix = target.suffix.lower()
     keeps_tracks = suffix not in _SOUND_SUFFIXES or suffix == Path(source.name).suffix.lower()
     if container == "M4A" and keeps_tracks and source.other_tracks:
@@ -79,7 +52,7 @@ def write_movie(
     options = {"movie_timescale": str(rate), "strict": "unofficial"} if is_mp4 else {}
     metadata = read_metadata(source)
     with ExitStack() as stack:
-        output = stack.enter_context(_output(path, target, MOVIE_MUXERS[container], options))
+        output = stack.enter_context(open_output(path, target, MOVIE_MUXERS[container], options))
         # QuickTime's own tags have 16-bit lengths. Longer ones are added afterwards.
         tags = {key: text for key, text in metadata.tags.items() if container != "MOV" or len(text) < 1 << 14}
         Metadata(tags, metadata.chapters).apply_to(output)
@@ -87,20 +60,18 @@ def write_movie(
         encoder, copies = None, {}
         for old in media.streams if media else ():
             if old.index == source.stream_index:
-                encoder = _Encoder(output, source, coding, target, rate)
+                encoder = Encoder(output, source, coding, rate)
                 _label(encoder.stream, old, source)
             elif keeps_tracks and old.index in source.other_tracks:
                 if new := _copy_track(output, old, source, target, is_mp4):
                     copies[old] = new
             elif is_mp4 and keeps_tracks and "timecode" in old.metadata:
                 output.metadata.setdefault("timecode", old.metadata["timecode"])
-        encoder = encoder or _Encoder(output, source, coding, target, rate)
+        encoder = encoder or Encoder(output, source, coding, rate)
         if container == "MATROSKA":
-            for number, picture in enumerate(metadata.pictures):
-                name = (
-                    f"cover{number or ''}.{picture.media_type.removeprefix('image/').replace('jpeg', 'jpg')}"
-                )
-                output.add_attachment(name, picture.media_type, picture.data)
+            for number, (media_type, image, *_) in enumerate(metadata.pictures):
+                kind = media_type.removeprefix("image/").replace("jpeg", "jpg")
+                output.add_attachment(f"cover{number or ''}.{kind}", media_type, image)
         elif container == "WEBM":
             note_unheld(source, Metadata(pictures=metadata.pictures))
         output.start_encoding()
@@ -115,7 +86,7 @@ def _movie_coding(source: Source, container: str, kbps: float | None) -> Coding:
     """The input's own codec where possible. Lossless audio stays so, unless players expect AAC."""
     lossy, is_deep = _LOSSY_CODECS[container], BITS.get(source.encoding, 32) > 16
     is_movie = source.container in ("MP4", "MATROSKA")
-    if source.encoding != LOSSY and container != "WEBM" and kbps is None:
+    if source.encoding != LOSSY and container != "WEBM":
         lossless = _LOSSLESS_CODECS[container]
         fits = source.encoding not in (*FLOATS, "PCM_32") and source.channels <= 8
         packed = "PCM_24" if is_deep else "PCM_16"
@@ -132,70 +103,6 @@ def _movie_coding(source: Source, container: str, kbps: float | None) -> Coding:
                 encoding,
             )
     return lossy_coding(source, source.codec if source.codec in lossy else lossy[0], kbps)
-
-
-@contextmanager
-def _output(path: Path, target: Path, muxer: str, options: dict[str, str]) -> Iterator[Any]:
-    output = av.open(f"file:{path}", "w", muxer, container_options=options)
-    try:
-        with explained(target, "cannot hold this input ({}): write .mkv, or .wav for the sound alone"):
-            yield output
-            output.close()
-    finally:
-        with suppress(av.FFmpegError):
-            output.close()
-
-
-def _encoder(coding: Coding) -> str:
-    return _ENCODERS.get(coding.codec, coding.codec)
-
-
-class _Encoder:
-    def __init__(self, output: Any, source: Source, coding: Coding, target: Path, rate: int) -> None:
-        self.source, self.encoding, self.length = source, coding.encoding, 0
-        mask, options = stated_mask(source), {}
-        if output.format.name in ("aiff", "caf"):
-            mask = 0  # `tagging` states it
-        if coding.codec == "opus":
-            vorbis_order(source)  # refuses other speakers; FFmpeg does the reordering
-            mask, options = 0, {} if usual_mask(source.channels) else {"mapping_family": "255"}
-        if source.channels <= 2 or not coding.codec.startswith(("pcm", "adpcm")):
-            mask = mask or usual_mask(source.channels)
-        if coding.codec in ("aac", "alac") and mask in (0x607, 0x60F):
-            mask ^= 0x630  # their standard 5.0 and 5.1 call the surround pair "back"
-        self.layout = hex(mask) if mask else f"{source.channels} channels"
-        self.stream = output.add_stream(_encoder(coding), rate, options, layout=self.layout)
-        context = self.stream.cctx
-        if coding.bit_rate:
-            context.bit_rate = coding.bit_rate
-        if coding.codec in ("flac", "alac"):
-            context.format = ("s16" if coding.encoding == "PCM_16" else "s32") + "p" * (
-                coding.codec == "alac"
-            )
-        elif coding.codec == "opus":
-            context.format = "flt"
-        if coding.codec == "alac" and mask not in (0x4, 0x3, 0x7, 0x107, 0x37, 0x3F, 0x13F, 0xFF):
-            raise GaintablesError(f"ALAC lacks the speakers of {source.name}: write .mkv or .wav")
-
-    def packets(self, blocks: Blocks) -> Iterator[av.Packet]:
-        source = self.source
-        for block in unclipped(blocks, source, self.encoding):
-            samples = np.ascontiguousarray(for_encoding(block, self.encoding))
-            # PCM would make a packet of a whole block, which interleaves badly with a picture.
-            step = len(samples) if self.stream.cctx.frame_size else 4096
-            for start in range(0, len(samples), step or 1):
-                piece = samples[start : start + step]
-                sample_format = _SAMPLE_FORMATS[piece.dtype.name]
-                frame = av.AudioFrame.from_ndarray(piece.reshape(1, -1), sample_format, self.layout)
-                frame.sample_rate, frame.pts, frame.time_base = (
-                    source.rate,
-                    self.length,
-                    Fraction(1, source.rate),
-                )
-                self.length += len(piece)
-                yield from self.stream.encode(frame)
-        if self.length:
-            yield from self.stream.encode(None)
 
 
 def _label(new: Any, old: Any, source: Source) -> None:
@@ -215,20 +122,16 @@ def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: boo
     if old.type == "attachment":
         can_copy = output.format.name == "matroska"
     elif old.type == "data":
-        can_copy = (
-            is_same_kind and old.name == "bin_data"
-        )  # GoPro's telemetry; FFmpeg can label no other kind
+        # This is GoPro's telemetry. FFmpeg can label no other kind.
+        can_copy = is_same_kind and old.name == "bin_data"
+    elif is_chapter_art(old):  # FFmpeg gives only its first picture
+        can_copy = False
     else:
         can_copy = old.cctx is not None or old.type == "video"
     if not can_copy:
         source.notes.append(f"the {describe_track(old)} of {source.name} cannot be copied, and is left out")
         return None
-    if (
-        source.container == "AVI"
-        and old.type == "video"
-        and old.name in ("h264", "hevc")
-        and old.cctx.has_b_frames
-    ):
+    if source.container == "AVI" and old.name in ("h264", "hevc") and old.cctx.has_b_frames:
         raise GaintablesError(
             f"{source.name} does not say when to show its pictures: write .wav for the sound"
         )
