@@ -137,6 +137,7 @@ class Contents:
 
     def __post_init__(self) -> None:
         self._end = self.file.seek(0, 2)
+        self._is_first_part = True
         self._part: list[Chunk] = []  # the chunks since the last header
         position = 0
         while position < self._end:
@@ -167,6 +168,10 @@ class Contents:
         match = self.dialect.signature.match(self._bytes_at(position, 40))
         return match[0] if match else b""
 
+    def _next_header(self, position: int) -> int:
+        places = places_of(re.compile(self.header[:4]), self.file, position, self._end)
+        return next(filter(self._header_at, places), self._end)
+
     def _head_at(self, position: int) -> tuple[bytes, int] | None:
         """The label and size of the chunk that starts here, if one does."""
         head = self._bytes_at(position, self.dialect.head.size)
@@ -196,9 +201,13 @@ class Contents:
             self._is_first_part = position == 0
             return position + len(header)
         if not (head := self._head_at(position)):
-            if not is_filler(self.file, position, self._end) and not self._is_cut_chunk(position):
-                self.unread_bytes = self._end - position
-            return self._end
+            if not self.spans:  # a chunk has misstated its size
+                label = re.compile(self.dialect.data_label)
+                return next(places_of(label, self.file, position + 1, self._end), self._end)
+            stop = self._next_header(position)
+            if not is_filler(self.file, position, stop) and not self._is_cut_chunk(position):
+                self.unread_bytes += stop - position
+            return stop
         (label, size), start = head, position + self.dialect.head.size
         if label == self.dialect.data_label:
             return self._read_audio(start, size)
@@ -206,17 +215,18 @@ class Contents:
         self._part.append(chunk)
         if self._is_first_part:
             self.chunks.append(chunk)
-        elif label == self.dialect.format_label and self._format(chunk.body) != self._format(
-            body_of(self.chunks, label)
-        ):
+        elif label == self.dialect.format_label and not self._has_format(chunk.body):
             raise GaintablesError(
                 f"{self.name} is several files joined, which differ in rate, channels or encoding: "
                 "enhance each by itself"
             )
         return self._after(start + size, size)
 
-    def _format(self, body: bytes) -> bytes:
-        return body[:2] + body[6:22] if self.dialect is AIFF else body  # without AIFF's count of frames
+    def _has_format(self, body: bytes) -> bool:
+        own = body_of(self.chunks, self.dialect.format_label)
+        if self.dialect is AIFF:  # leave out its count of frames
+            return body[:2] + body[6:22] == own[:2] + own[6:22]
+        return body.rstrip(b"\0") == own.rstrip(b"\0")  # a WAV's may end in an empty extension
 
     def _is_cut_chunk(self, position: int) -> bool:
         return bool(_TRAILING_LABEL.match(self._bytes_at(position, 4)))
@@ -246,8 +256,7 @@ class Contents:
 
     def _end_of_audio(self, start: int) -> int:
         """The start of the next header, or of chunks that run exactly to the end, or else the end."""
-        headers = places_of(re.compile(self.header[:4]), self.file, start, self._end)
-        stop = next(filter(self._header_at, headers), self._end)
+        stop = self._next_header(start)
         for candidate in places_of(_TRAILING_LABEL, self.file, max(start, stop - _READ_BYTES), stop):
             position = candidate
             while position < stop and (head := self._head_at(position)) and head[1] >= 0:

@@ -204,3 +204,11 @@ def test_pictures_in_the_tags_of_joined_mp3s_are_not_taken_for_audio(tmp_path):
 def test_short_and_long_files_of_other_containers(tmp_path, suffix, length):
     gt.enhance_file(path := write(tmp_path / f"a.{suffix}", noisy(length)), path, force=True)
     assert len(read_audio(path)[0]) == length
+
+
+def test_audio_after_a_tag_or_a_misstated_chunk_is_found(tmp_path):
+    content = write(path := tmp_path / "a.wav").read_bytes()
+    path.write_bytes(content + b"ID3\3\0\0\0\0\0\x50" + bytes(80) + content)
+    np.testing.assert_array_equal(read_audio(path)[0], np.tile(noisy(), 2) / 32768)
+    path.write_bytes(content[:36] + b"LIST\4\0\0\0INFO" + b"\xff" * 11 + content[36:])
+    np.testing.assert_array_equal(read_audio(path)[0], noisy() / 32768)
