@@ -196,6 +196,16 @@ def test_bit_rate_is_the_inputs_or_the_one_asked_for(tmp_path, suffix, kbps, ask
     assert target.stat().st_size == pytest.approx(expected, rel=0.25)
 
 
+@needs("ffmpeg")
+@pytest.mark.parametrize(("old", "new"), [(320, 320), (32, 96)])
+def test_another_codec_keeps_a_high_bit_rate_and_raises_a_low_one(tmp_path, old, new):
+    ffmpeg(
+        "-i", write(tmp_path / "a.wav", noisy(96_000, 2), rate=48_000), "-b:a", f"{old}k", tmp_path / "a.mp3"
+    )
+    gt.enhance_file(tmp_path / "a.mp3", tmp_path / "b.m4a", max_attenuation_db=3)
+    assert (tmp_path / "b.m4a").stat().st_size * 8 / 2000 == pytest.approx(new, rel=0.2)
+
+
 @pytest.mark.parametrize("text", ["0.25:0.75", ".25:.75"])
 def test_noise_may_be_a_time_range_of_the_input(tmp_path, text):
     gt.enhance_file(write(tmp_path / "a.wav"), tmp_path / "b.wav", "em-lsa", noise=text)

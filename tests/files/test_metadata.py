@@ -59,6 +59,7 @@ def test_wav_chunks_are_copied_byte_for_byte(tmp_path, capfdbinary, subtype, nam
         (tmp_path / name).write_bytes(capfdbinary.readouterr().out)
     content = (tmp_path / name).read_bytes()
     assert all(content.count(part) == 1 for part in (BEXT, IXML, CUES, LABELS, INFO, b"zzzz"))
+    assert b"PEAK" not in content  # it would be stale
     assert name == "b.rf64" or int.from_bytes(content[4:8], "little") == len(content) - 8
     assert soundfile.info(tmp_path / name).frames == soundfile.info(tmp_path / "a.wav").frames
     assert described(tmp_path / name)[0]["time_reference"] == "5000000000"

@@ -122,6 +122,8 @@ def test_the_default_track_is_used_and_named(tmp_path):
     with pytest.warns(AudioWarning, match=r"2 sound tracks: using track 2 \(deu\)"):
         np.testing.assert_array_equal(read_audio(path)[0], noisy(seed=1) / 32768)
     np.testing.assert_array_equal(read_audio(path, track=1)[0], noisy() / 32768)
+    gt.enhance_file(path, tmp_path / "b.mka", track=2)
+    assert [stream["disposition"]["default"] for stream in probe(tmp_path / "b.mka")["streams"]] == [0, 1]
     for file, track in (path, 3), (path, 0), (tmp_path / "0.wav", 2):
         with pytest.raises(gt.GaintablesError, match=f"no track {track}"):
             gt.enhance_file(file, tmp_path / "b.wav", track=track)
@@ -236,3 +238,20 @@ def test_data_track_is_copied_or_else_named_and_protected(tmp_path):
         gt.enhance_file(path, tmp_path / "c.mov")
     with pytest.raises(gt.GaintablesError, match="would lose its data track"):
         gt.enhance_file(path, path, force=True)
+
+
+def test_hevc_keeps_the_label_that_apples_players_need(tmp_path):
+    hevc = ["-c:v", "libx265", "-x265-params", "log-level=none", "-tag:v", "hvc1", "-frames:v", 3]
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), *hevc, tmp_path / "a.mp4")
+    gt.enhance_file(tmp_path / "a.mp4", tmp_path / "b.mp4")
+    assert probe(tmp_path / "b.mp4")["streams"][0]["codec_tag_string"] == "hvc1"
+
+
+def test_damage_at_the_very_start_is_reported_and_the_rest_keeps_its_time(tmp_path):
+    ffmpeg("-i", write(tmp_path / "a.wav", noisy(4 * RATE)), "-c:a", "alac", path := tmp_path / "a.m4a")
+    content = path.read_bytes()
+    start = content.index(b"mdat") + 4
+    path.write_bytes(content[:start] + b"\xa0" * 20_000 + content[start + 20_000 :])
+    with pytest.warns(AudioWarning, match="could not be read"):
+        audio, _ = read_audio(path)
+    np.testing.assert_array_equal(audio[2 * RATE :], noisy(4 * RATE)[2 * RATE :] / 32768)

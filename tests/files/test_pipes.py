@@ -170,6 +170,13 @@ def test_bad_samples_in_a_stream_are_read_as_zero_and_counted(tmp_path):
     np.testing.assert_allclose(np.fromfile(tmp_path / "b.raw", "<f4"), gt.enhance(audio, RATE), atol=1e-5)
 
 
+def test_wav_stream_that_ends_early_warns(tmp_path):
+    with pytest.warns(AudioWarning, match="cut off"):
+        through_fifo(
+            tmp_path, Header(RATE, 1, "PCM_16").pack(2 * RATE) + noisy().tobytes(), tmp_path / "b.wav"
+        )
+
+
 def test_stream_that_ends_inside_a_sample_warns(tmp_path):
     with pytest.warns(AudioWarning, match="cut off"):
         through_fifo(tmp_path, noisy().tobytes()[:-1], tmp_path / "b.flac", raw=Raw(rate=RATE))
