@@ -58,6 +58,15 @@ def SCORING_NOISE(audio: Path = AUDIO) -> list[Path]:
     return [path for path in noises if path.stem.startswith("noisex_") or path.stem in HELD_OUT_NOISES]
 
 
+def MODEL_DATA(audio: Path = AUDIO) -> dict[str, list[Path]]:
+    """All that the shipped models are fitted to."""
+    return {
+        "speech": FITTING_SPEECH(audio) + files(audio, "fit/speech/*"),
+        "noise": FITTING_NOISE(audio) + files(audio, "fit/noise/*"),
+        "rooms": files(audio, "fit/rooms/*"),
+    }
+
+
 def files(audio: Path, pattern: str) -> list[Path]:
     found = sorted(Path(audio).glob(pattern))
     if not found:

@@ -104,8 +104,12 @@ _JENSEN = Method(
 )
 
 
-def fitted_method(model: Any, frame: float, hop: float, synthesis: float | None) -> Method:
-    return Method(model, frame=frame, hop=hop, synthesis=synthesis, window="sqrt-hann", max_attenuation_db=30)
+def fitted_method(
+    model: Any, frame: float, hop: float, synthesis: float | None, limit_db: float = 30
+) -> Method:
+    return Method(
+        model, frame=frame, hop=hop, synthesis=synthesis, window="sqrt-hann", max_attenuation_db=limit_db
+    )
 
 
 METHODS: dict[str, Method] = {
@@ -167,7 +171,9 @@ def as_method(method: MethodLike) -> Method:
         case Method():
             return method
         case Model():
-            return fitted_method(method, method.frame, method.hop, method.synthesis)
+            return fitted_method(
+                method, method.frame, method.hop, method.synthesis, method.max_attenuation_db
+            )
         case BinaryTable():
             return replace(_JENSEN, table=method.continuous, mask=method)
         case Table():
@@ -181,4 +187,4 @@ def _with_models_defaults(method: Method, model: "Model") -> Method:
     given = {name: value for name, value in vars(method).items() if value != defaults[name]}
     if not isinstance(method.max_attenuation_db, _Unset):
         given["max_attenuation_db"] = method.max_attenuation_db
-    return replace(fitted_method(method.table, model.frame, model.hop, model.synthesis), **given)
+    return replace(as_method(model), **{**given, "table": method.table})

@@ -7,8 +7,13 @@ import pytest
 from scipy.signal import resample_poly
 
 from gaintables.demo import clip
+from gaintables.runtime.cells import aligned_zeros
+from gaintables.runtime.estimator import TINY_POWER, Frame
+from gaintables.runtime.internals.lanes import padded
+from gaintables.runtime.stft import Stft
 
 RATE = 16_000
+FITTED = "default", "low-latency"
 needs_pesq = pytest.mark.skipif(not find_spec("pesq"), reason="needs the evaluate extra")
 
 
@@ -37,3 +42,26 @@ def streamed(stream, audio, cuts):
     """The stream's output with its delay removed."""
     blocks = [stream.process(block) for block in np.split(audio, sorted(cuts))]
     return np.concatenate([*blocks, stream.flush()])[stream.latency :]
+
+
+def coloured(seconds, slope, rate=RATE, seed=0):
+    """Noise at −40 dB, whose amplitude falls as frequency**slope above 60 Hz."""
+    white = hiss(seconds, rate, seed=seed)
+    hertz = np.fft.rfftfreq(len(white), 1 / rate)
+    noise = np.fft.irfft(np.fft.rfft(white) / np.maximum(hertz, 60) ** slope, len(white))
+    return np.float32(0.01 * noise / noise.std())
+
+
+def stepped(model, spectra):
+    """The runtime's gains and speech probabilities for (frames, bins) spectra."""
+    bins = spectra.shape[1]
+    estimator, frame = model.estimator(Stft(bins=bins)), Frame.of_width(padded(bins))
+    state, scratch = aligned_zeros(len(estimator.initial_state)), aligned_zeros(estimator.scratch_size)
+    state[:], gains, speech = estimator.initial_state, [], []
+    for count, spectrum in enumerate(spectra):
+        scratch[:] = np.nan  # it keeps nothing
+        frame.count, frame.real[:bins], frame.imag[:bins] = count, spectrum.real, spectrum.imag
+        frame.power[:] = frame.real**2 + frame.imag**2 + TINY_POWER
+        speech.append(estimator.step(state, frame, scratch))
+        gains.append(frame.gain[:bins].copy())
+    return np.array(gains), np.array(speech)

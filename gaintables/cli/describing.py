@@ -32,11 +32,12 @@ def describe(name_or_path: str | os.PathLike[str]) -> Iterator[tuple[str, object
     else:
         frame, hop, synthesis = (1e3 * t for t in (table.frame, table.hop, table.synthesis or table.frame))
         yield "frames", f"{frame:g} ms, every {hop:g} ms, with a synthesis window of {synthesis:g} ms"
-        lookups = [statistic for statistic in table.statistics if statistic.is_tables]
-        grids = [grid for statistic in lookups for grid in statistic.weights]
-        yield "statistics", len(table.statistics)
-        yield "tables", f"{len(grids)}, of {sum(grid.size for grid in grids):,} nodes"
-        yield "tables give", ", ".join(statistic.name for statistic in lookups)
+        yield "bandwidth", f"{table.bandwidth / 1e3:g} kHz"
+        yield "attenuation", f"at most {table.max_attenuation_db:g} dB, unless another limit is set"
+        weights = sum(array.size for node in table.nodes if node.trainable for array in node.weights)
+        yield "nodes", f"{len(table.nodes)}, with {weights:,} fitted weights"
+        grids = [grid for node in table.nodes if node.is_tables for grid in node.weights]
+        yield "tables", f"{len(grids)}, of {sum(grid.size for grid in grids):,} points"
 
     notes: dict[str, Any] = dict(sorted(table.notes.items()))
     for prefix, heading in ERRORS.items():

@@ -1,177 +1,213 @@
-"""What fitting minimises, with its derivative by the output. Signals are at 16 kHz.
+"""What fitting minimises, for one excerpt. Signals are at 16 kHz, and speech has an active level of about 1.
 
-The main terms are audible disturbance, after the ideas of ITU-T P.862, and the correlation of band envelopes,
-after Taal et al. (2011). Three more mind what those overlook: the waveform's error keeps the level true,
-the noise left in pauses keeps tracking quick, and the speech lost at the start keeps the first word.
+The main terms are audible disturbance, after the ideas of ITU-T P.862, the correlation of band envelopes,
+after Taal et al. (2011), and the error of compressed spectra. Two more mind what those overlook: the noise
+left in pauses, and the speech lost where it stands clear of the noise.
 """
 
+import jax.numpy as jnp
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
+from jax import Array
 
-from gaintables.runtime.internals.lanes import Floats
+from gaintables.fitting.mixtures import LABEL_HOP as _HOP
+from gaintables.fitting.mixtures import RATE
 
-RATE = 16_000
-ENVELOPE_WEIGHT = 5.0  # per unit of correlation
-WAVEFORM_WEIGHT = 0.007  # per dB
-PAUSE_WEIGHT = 0.08  # per dB
-CLEAN_WEIGHT = 5.0  # on the main terms where the input is clean: any harm is then all that one hears
-ONSET_WEIGHT = 3.0  # per squared share of the amplitude
+ENVELOPE_WEIGHT = 7.0  # per unit of correlation
+SPECTRUM_WEIGHT = 30.0
+CLEAN_WEIGHT = 4.0  # on the main terms where the input is clean: any harm is then all that one hears
+PAUSE_WEIGHT = 0.03  # per dB, down to the usual limit of attenuation
+DEEP_PAUSE_WEIGHT = 0.004  # per dB below it, so that a higher limit has an effect
+BURST_WEIGHT = 0.07  # per dB of the pauses' whole energy, which clicks and knocks dominate
+LOST_SPEECH_WEIGHT = 2.5  # per squared share of the amplitude
+WAVEFORM_WEIGHT = 0.01  # per dB
+MASK_WEIGHT = 0.3
+VAD_WEIGHT = 0.1
 
-_HOP = 256
-_ONSET = 2400  # samples, twice over
-_DECIBELS = 10 / np.log(10)  # per unit of natural logarithm
+_COMPRESSION = 0.3  # the exponent on magnitudes
+_PHASE_SHARE = 0.3  # of the compressed error that is complex
+_KEPT_SHARE = 0.93  # of clear speech's amplitude, below which it counts as lost
+_PAUSE_FLOOR, _DEEP_PAUSE_FLOOR, _BURST_FLOOR = 10 ** (np.array([-45, -80, -25]) / 10)
+
 _WINDOW = np.hanning(2 * _HOP + 1)[:-1].astype(np.float32)
-_HERTZ = fft.rfftfreq(2 * _HOP, 1 / RATE)
+_HERTZ = np.fft.rfftfreq(2 * _HOP, 1 / RATE)
 
 
-def _members(edges: np.ndarray) -> Floats:
+def _members(edges: np.ndarray) -> np.ndarray:
     """(bins, bands): 1 where the bin is in the band."""
     return (np.digitize(_HERTZ, edges)[:, None] == np.arange(1, len(edges))).astype(np.float32)
 
 
-# Critical bands, 0.3 to 0.6 Bark wide.
+# Critical bands, 0.3 to 0.6 Bark wide, as powers relative to 0 dB SPL at a usual listening level.
+_LISTENING_GAIN = 1.5e7
 _EDGES = (np.unique(np.round(650 * np.sinh(np.linspace(0.1, 3.205, 50)) / _HERTZ[1])) - 0.5) * _HERTZ[1]
 _BARKS = np.diff(7 * np.arcsinh(_EDGES / 650)).astype(np.float32)
 _KILOHERTZ = (_EDGES[1:] + _EDGES[:-1]) / 2000
 _THRESHOLD = np.float32(10 ** ((3.64 * _KILOHERTZ**-0.8 - 6) / 10))  # of hearing, in the form of Terhardt's
 _HIGH_PASS = 1 / (1 + (100 / np.maximum(_HERTZ, 1)) ** 4)
-_CRITICAL = np.float32(_members(_EDGES) * _HIGH_PASS[:, None] * 0.32 / _BARKS)
-_SPEECH_POWER = 1.5e9  # the listening level, relative to 0 dB SPL
-_SPEECH_BAND = (_HERTZ > 350) & (_HERTZ < 3250)
-_THIRD_OCTAVES = _members(150 * 2 ** ((np.arange(16) - 0.5) / 3))
+_CRITICAL = np.float32(_members(_EDGES) * _HIGH_PASS[:, None] * 0.32 / _BARKS * _LISTENING_GAIN)
+_THIRD_OCTAVES = np.float32(_members(150 * 2 ** ((np.arange(16) - 0.5) / 3)) * _LISTENING_GAIN)
+
+# P.862's constants.
+_ZWICKER_SCALE, _ZWICKER_EXPONENT = 0.187, 0.23
+_MASKED_SHARE = 0.25  # of the quieter loudness
+_ADAPTATION_FLOOR, _ADAPTATION_RANGE = 5e3, (3e-4, 5)
+_ASYMMETRY_FLOOR, _ASYMMETRY_EXPONENT, _MAX_ASYMMETRY = 50, 1.2, 12
+_SYMMETRIC_WEIGHT, _ASYMMETRIC_WEIGHT = 0.1, 0.0309
+_MAX_FRAME_DISTURBANCE = 50
+_SYLLABLE_FRAMES = 20
+# STOI's.
+_SEGMENT_FRAMES, _MAX_EXCESS = 24, 6.6
 
 
-def loss(clean: Floats, noisy: Floats, output: Floats) -> tuple[float, Floats]:
-    """The loss, and its derivative by each sample of `output`. The length is a multiple of 256.
+def wideband_terms(clean: Array, noisy: Array, output: Array, pause: Array, clear: Array) -> dict[str, Array]:
+    """The weighted terms. `pause` and `clear` weigh each 256 samples, as `mixtures.Labels` describes."""
+    reference, estimate = _stft(clean), _stft(output)
+    wanted, got = power(reference), power(estimate)
+    emphasis = jnp.where(jnp.mean((noisy - clean) ** 2) < 1e-4, CLEAN_WEIGHT, 1)
+    clean, noisy, output = (signal.reshape(-1, _HOP) for signal in (clean, noisy, output))
+    return {
+        "disturbance": emphasis * _disturbance(wanted @ _CRITICAL, got @ _CRITICAL),
+        "envelope": emphasis * ENVELOPE_WEIGHT * _mismatch(wanted @ _THIRD_OCTAVES, got @ _THIRD_OCTAVES),
+        "spectrum": SPECTRUM_WEIGHT * _compressed_error(reference, estimate),
+        "waveform": WAVEFORM_WEIGHT
+        * _decibels(1e-3 + jnp.mean((output - clean) ** 2) / (jnp.mean(clean**2) + 0.05)),
+        "pauses": _noise_in_pauses(jnp.mean(noisy**2, axis=1), jnp.mean(output**2, axis=1), pause),
+        "lost": _lost_speech(jnp.sum(clean * output, axis=1), jnp.sum(clean**2, axis=1), clear),
+    }
 
-    The speech has an active level of about 1.
-    """
-    perceived, by_output = _perceived(clean, output)
-    weight = CLEAN_WEIGHT if np.mean(np.square(noisy - clean)) < 1e-4 else 1
-    terms = (
-        (weight * perceived, weight * by_output),
-        _waveform_error(clean, output),
-        _noise_in_pauses(clean, noisy, output),
-        _lost_onset(clean, output),
+
+def upper_band_terms(clean: Array, noisy: Array, gain: Array) -> dict[str, Array]:
+    """For (frames, bins) spectra above 8 kHz, where neither PESQ's nor STOI's ideas apply."""
+    wanted, before = power(clean), power(noisy)
+    # The error counts in proportion to what the band holds, however weak that is beside the wide band.
+    scale = (jnp.mean(before) + 1e-6) ** (-_COMPRESSION / 2)
+    error = jnp.mean((((wanted + 1e-12) ** (_COMPRESSION / 2) - _compressed(before, gain)) * scale) ** 2)
+    speech, heard, left = (
+        x.reshape(len(gain), -1, 16).mean(axis=2) for x in (wanted, before, before * gain**2)
     )
-    return sum(value for value, _ in terms), np.sum([by for _, by in terms], axis=0, dtype=np.float32)
+    empty = (speech < 1e-4 * heard) & (heard > 1e-8)
+    loudness = empty * jnp.sqrt(heard)
+    residue = _decibels((left + 1e-20) / (heard + 1e-20) + _PAUSE_FLOOR) - _decibels(_PAUSE_FLOOR)
+    clear = wanted * (wanted > 10 * power(noisy - clean))
+    return {
+        "spectrum": SPECTRUM_WEIGHT * error,
+        "pauses": PAUSE_WEIGHT * jnp.sum(loudness * residue) / (jnp.sum(jnp.sqrt(heard)) + 1e-6),
+        "lost": LOST_SPEECH_WEIGHT * jnp.sum(clear * (1 - gain) ** 2) / (jnp.sum(wanted) + 1e-3),
+    }
 
 
-def _waveform_error(clean: Floats, output: Floats) -> tuple[float, Floats]:
-    error, energy = output - clean, float(clean @ clean)
-    error_energy, weight = float(error @ error) + 1e-3 * energy, WAVEFORM_WEIGHT * _DECIBELS
-    return weight * np.log(error_energy / energy), error * np.float32(2 * weight / error_energy)
-
-
-def _noise_in_pauses(clean: Floats, noisy: Floats, output: Floats) -> tuple[float, Floats]:
-    """The gain in dB of each hop that is half a second from any speech, and holds noise enough to hear."""
-    speech, before, after = (np.square(x).reshape(-1, _HOP).mean(axis=1) for x in (clean, noisy, output))
-    talking = np.convolve(np.append(1, speech[1:]) > 1e-6, np.ones(32))[: len(speech)] > 0
-    weight = (~talking & (before > 1e-5)) * (PAUSE_WEIGHT * _DECIBELS / len(speech))
-    before, after = before + 1e-10, after + 1e-10
-    return weight @ np.log(after / before), output * np.float32(2 * weight / after / _HOP).repeat(_HOP)
-
-
-def _lost_onset(clean: Floats, output: Floats) -> tuple[float, Floats]:
-    """How far the share of the speech that is kept falls below 0.9, in each of the first two 150 ms."""
-    value, by_output = 0.0, np.zeros_like(output)
-    for part in slice(0, _ONSET), slice(_ONSET, 2 * _ONSET):
-        energy = float(clean[part] @ clean[part])
-        if energy > 0.1 * _ONSET:
-            lost = max(0, 0.9 - float(clean[part] @ output[part]) / energy)
-            value += ONSET_WEIGHT * lost**2
-            by_output[part] = -2 * ONSET_WEIGHT * lost / energy * clean[part]
-    return value, by_output
-
-
-def _perceived(clean: Floats, output: Floats) -> tuple[float, Floats]:
-    reference, spectra = (
-        fft.rfft(sliding_window_view(x, 2 * _HOP)[::_HOP] * _WINDOW) for x in (clean, output)
+def mask_term(clean: Array, noisy: Array, gain: Array) -> Array:
+    """The gain against the ideal ratio mask. Unlike the others, it has a slope at a wrong gain of 1."""
+    return MASK_WEIGHT * _cross_entropy(
+        gain, jnp.sqrt(power(clean) / (power(clean) + power(noisy - clean) + 1e-12))
     )
-    wanted, got = (x.real**2 + x.imag**2 for x in (reference, spectra))
-    level = np.float32(_SPEECH_POWER / wanted.mean(axis=0)[_SPEECH_BAND].sum())
-    disturbance, by_critical = _disturbance(wanted @ _CRITICAL * level, got @ _CRITICAL * level)
-    mismatch, by_third = _envelope_mismatch(wanted @ _THIRD_OCTAVES * level, got @ _THIRD_OCTAVES * level)
-    by_power = (by_critical * level) @ _CRITICAL.T + (by_third * (ENVELOPE_WEIGHT * level)) @ _THIRD_OCTAVES.T
-    by_frame = fft.irfft(spectra * by_power, norm="forward") * _WINDOW
-    by_output = np.zeros_like(output)
-    by_output[:-_HOP] += by_frame[:, :_HOP].ravel()
-    by_output[_HOP:] += by_frame[:, _HOP:].ravel()
-    return disturbance + ENVELOPE_WEIGHT * mismatch, by_output
 
 
-def _loudness(power: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """Zwicker's law, and its slope."""
-    excitation = _THRESHOLD + np.maximum(power, _THRESHOLD)
-    raised = 0.187 * excitation**0.23
-    return raised - 0.187 * (2 * _THRESHOLD) ** 0.23, 0.23 * raised / excitation * (power > _THRESHOLD)
+def vad_term(probability: Array, is_speech: Array) -> Array:
+    return VAD_WEIGHT * _cross_entropy(probability, is_speech)
 
 
-def _disturbance(wanted: Floats, got: Floats) -> tuple[float, Floats]:
+def _cross_entropy(estimate: Array, truth: Array) -> Array:
+    return -jnp.mean(truth * jnp.log(estimate + 1e-6) + (1 - truth) * jnp.log(1 + 1e-5 - estimate))
+
+
+def power(spectra: Array) -> Array:
+    return spectra.real**2 + spectra.imag**2
+
+
+def _compressed(before: Array, gain: Array) -> Array:
+    return (before * gain**2 + 1e-12) ** (_COMPRESSION / 2)
+
+
+def _decibels(ratio: Array | float) -> Array:
+    return 10 * jnp.log10(ratio)
+
+
+def _stft(signal: Array) -> Array:
+    """White noise of power 1 has power 1 in each bin."""
+    hops = signal.reshape(-1, _HOP)
+    return jnp.fft.rfft(jnp.concatenate([hops[:-1], hops[1:]], axis=1) * (_WINDOW / np.linalg.norm(_WINDOW)))
+
+
+def _compressed_error(reference: Array, estimate: Array) -> Array:
+    powers = power(reference) + 1e-8, power(estimate) + 1e-8
+    wanted, got = (jnp.exp(_COMPRESSION / 2 * jnp.log(x)) for x in powers)
+    cosine = (reference.real * estimate.real + reference.imag * estimate.imag + 1e-8) / (
+        jnp.sqrt(powers[0]) * jnp.sqrt(powers[1])
+    )
+    return jnp.mean((wanted - got) ** 2 + 2 * _PHASE_SHARE * wanted * got * (1 - cosine))
+
+
+def _noise_in_pauses(before: Array, after: Array, pause: Array) -> Array:
+    def above(floor: float, ratio: Array) -> Array:
+        return _decibels(1 + ratio / floor)
+
+    ratio = after / (before + 1e-10)
+    steady = PAUSE_WEIGHT * above(_PAUSE_FLOOR, ratio) + DEEP_PAUSE_WEIGHT * above(_DEEP_PAUSE_FLOOR, ratio)
+    bursts = BURST_WEIGHT * above(_BURST_FLOOR, (pause @ after) / (pause @ before + 1e-10))
+    return jnp.mean(pause * (steady + bursts))
+
+
+def _lost_speech(kept: Array, energy: Array, clear: Array) -> Array:
+    """Quadratic in a small loss, and in decibels in a large one, so that erased speech still has a slope."""
+    share = jnp.clip(kept / (energy + 1e-6) / _KEPT_SHARE, 1e-4, 1)
+    return LOST_SPEECH_WEIGHT * jnp.mean(clear * (share - 1) * jnp.log(share))
+
+
+def _loudness(power: Array) -> Array:
+    """Zwicker's law, but for a constant that differences do not see."""
+    raised = jnp.exp(_ZWICKER_EXPONENT * jnp.log(_THRESHOLD + jnp.maximum(power, _THRESHOLD)))
+    return _ZWICKER_SCALE * (raised - (2 * _THRESHOLD) ** _ZWICKER_EXPONENT)
+
+
+def _disturbance(wanted: Array, got: Array) -> Array:
     """The difference in loudness that is not masked, with added sound weighed more than lost sound."""
+    speech, heard = (x.sum(axis=1, keepdims=True) for x in (wanted, got))
     # A listener adapts to a frame's overall gain.
-    heard = got.sum(axis=1, keepdims=True) + 5e3
-    speech = wanted.sum(axis=1, keepdims=True)
-    free = (speech + 5e3) / heard
-    adaptation = np.clip(free, 3e-4, 5)
-    adapted = got * adaptation
+    got *= jnp.clip((speech + _ADAPTATION_FLOOR) / (heard + _ADAPTATION_FLOOR), *_ADAPTATION_RANGE)
+    loud_wanted, loud = _loudness(wanted), _loudness(got)
+    masked = _MASKED_SHARE * jnp.minimum(loud, loud_wanted)
+    excess = jnp.maximum(jnp.abs(loud - loud_wanted) - masked, 0) * _BARKS
+    ratio = jnp.exp(_ASYMMETRY_EXPONENT * jnp.log((got + _ASYMMETRY_FLOOR) / (wanted + _ASYMMETRY_FLOOR)))
+    # P.862 steps from 0 to 3 at a ratio of 3; a ramp has a slope to follow.
+    asymmetry = jnp.clip(jnp.minimum(3 * (ratio - 2.25), ratio), 0, _MAX_ASYMMETRY)
 
-    (loud_wanted, _), (loud, slope) = _loudness(wanted), _loudness(adapted)
-    added = loud > loud_wanted
-    excess = np.maximum(np.abs(loud - loud_wanted) - 0.25 * np.minimum(loud, loud_wanted), 0) * _BARKS
-    excess_slope = np.where(added, np.float32(1), np.float32(-1.25)) * (excess > 0) * slope * _BARKS
-    ratio = ((adapted + 50) / (wanted + 50)) ** 1.2
-    # P.862 steps from 0 to 3 here; a ramp has a slope to follow.
-    onset = np.clip(3 * (ratio - 2.25), 0, None)
-    asymmetry = np.minimum(np.minimum(onset, ratio), 12)
-    asymmetry_slope = (
-        np.where(onset < ratio, np.float32(3) * (onset > 0), ratio < 12) * 1.2 * ratio / (adapted + 50)
+    quietness = ((speech[:, 0] + 1e5) / 1e7) ** -0.04
+    symmetric = jnp.sqrt(_BARKS.sum() * (jnp.sum(excess**2, axis=1) + 1e-6))
+    asymmetric = jnp.sum(excess * asymmetry, axis=1) + 1e-3
+    return _SYMMETRIC_WEIGHT * _over_time(symmetric * quietness) + _ASYMMETRIC_WEIGHT * _over_time(
+        asymmetric * quietness
     )
 
-    emphasis = ((speech + 1e5) / 1e7) ** -0.04
-    norm = np.sqrt((excess**2).sum(axis=1, keepdims=True) + 1e-6)
-    scale = np.sqrt(_BARKS.sum())
-    plain, by_plain = _over_time(scale * norm * emphasis)
-    intrusive, by_intrusive = _over_time((excess * asymmetry).sum(axis=1, keepdims=True) * emphasis + 1e-3)
 
-    by_adapted = emphasis * (
-        0.1 * by_plain * scale * excess / norm * excess_slope
-        + 0.0309 * by_intrusive * (asymmetry * excess_slope + excess * asymmetry_slope)
+def _segments(frames: Array, length: int) -> Array:
+    """Runs of `length` frames that overlap by half."""
+    halves = frames[: len(frames) // (length // 2) * (length // 2)].reshape(
+        -1, length // 2, *frames.shape[1:]
     )
-    through_adaptation = (by_adapted * adapted).sum(axis=1, keepdims=True) / heard * (free == adaptation)
-    return 0.1 * plain + 0.0309 * intrusive, (by_adapted * adaptation - through_adaptation).astype(np.float32)
+    return jnp.concatenate([halves[:-1], halves[1:]], axis=1)
 
 
-def _over_time(frames: Floats) -> tuple[float, Floats]:
-    """The worst frames, up to a limit, decide a syllable (L6 over 320 ms), and syllables add in power."""
-    limit = (1 + (np.float64(frames[:, 0]) / 50) ** 3) ** (-1 / 3)
-    limited = frames[:, 0] * limit
-    syllable = np.full(20, 1 / 20)
-    sixth = np.convolve(limited**6, syllable, "valid")
-    value = np.sqrt(np.mean(sixth ** (1 / 3)))
-    by_limited = np.convolve(sixth ** (-2 / 3), syllable) * limited**5 / (len(sixth) * value)
-    return float(value), (by_limited * limit**4).astype(np.float32)[:, None]
+def _over_time(frames: Array) -> Array:
+    """The worst frames, up to a limit, decide a syllable (L6), and syllables add in power."""
+    limited = frames * (1 + (frames / _MAX_FRAME_DISTURBANCE) ** 3) ** (-1 / 3)
+    syllables = jnp.mean(_segments(limited, _SYLLABLE_FRAMES) ** 6, axis=1) + 1e-6
+    # The constant keeps the slope finite in an excerpt that is nearly right, as in a longer file.
+    return jnp.sqrt(jnp.mean(syllables ** (1 / 3)) + 4) - 2
 
 
-def _envelope_mismatch(wanted: Floats, got: Floats) -> tuple[float, Floats]:
-    """One minus the mean correlation of band envelopes over 384 ms of speech."""
-    energy = wanted.sum(axis=1)
-    active = np.flatnonzero(energy > 1e-4 * energy.max())
-    frames = sliding_window_view(active, min(24, len(active)))[::6]
-    x, y = np.sqrt(wanted[frames] + 1), np.sqrt(got[frames] + 1)
+def _mismatch(wanted: Array, got: Array) -> Array:
+    """One minus the correlation of band envelopes over 384 ms, in the mean over frames with speech."""
+    active = _segments(wanted.sum(axis=1, keepdims=True) > 1e-1 * _LISTENING_GAIN, _SEGMENT_FRAMES)
+    x, y = (_segments(jnp.sqrt(bands + 1), _SEGMENT_FRAMES) * active for bands in (wanted, got))
+    count = active.sum(axis=1, keepdims=True)
 
-    def dot(a: Floats, b: Floats) -> Floats:
-        return np.einsum("stb,stb->sb", a, b)[:, None] + 1e-6
+    def dot(a: Array, b: Array) -> Array:
+        return jnp.sum(a * b, axis=1, keepdims=True)
 
-    gain = np.sqrt(dot(x, x) / dot(y, y))
-    clipped = np.minimum(y * gain, 6.6 * x)  # a wholly masked frame cannot get worse
-    a, b = (envelope - envelope.mean(axis=1, keepdims=True) for envelope in (x, clipped))
-    # A band that the speech lacks has no envelope to keep.
-    norms = np.sqrt((dot(a, a) + 100) * (dot(b, b) + 100))
-    correlation = dot(a, b) / norms
-    by_scaled = (correlation * b / (dot(b, b) + 100) - a / norms) * (y * gain == clipped) / correlation.size
-    by_y = gain * (by_scaled - y * dot(by_scaled, y) / dot(y, y))
-    by_got = np.zeros_like(got)
-    np.add.at(by_got, frames, by_y / (2 * y))
-    return 1 - float(correlation.mean()), by_got
+    # A wholly masked frame cannot get worse.
+    clipped = jnp.minimum(y * jnp.sqrt((dot(x, x) + 1) / (dot(y, y) + 1)), _MAX_EXCESS * x)
+    a, b = ((z - z.sum(axis=1, keepdims=True) / (count + 1e-6)) * active for z in (x, clipped))
+    # The constant gives a band that the speech lacks no envelope to keep.
+    correlation = (dot(a, b) + 100) / jnp.sqrt((dot(a, a) + 100) * (dot(b, b) + 100))
+    return jnp.mean((1 - correlation) * count) / _SEGMENT_FRAMES * 1.4

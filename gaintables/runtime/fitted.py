@@ -1,185 +1,158 @@
-"""The fitted estimator: a list of recursive statistics and tables, updated in order once a frame.
+"""The fitted estimator: a model's graph as a list of steps, run in order once a frame.
 
-`program.py` says what each rule means, and assembles the steps.
+`model/program.py` assembles the steps. Their operands are positions in the scratch memory, which starts with
+a copy of the channel's state.
 """
 
 from typing import Any
 
 import numpy as np
 
-from gaintables.runtime.arrays import copy, fill, mean
+from gaintables.runtime.arrays import fill, mean
 from gaintables.runtime.elementary import log2, logistic
 from gaintables.runtime.estimator import Estimator, Frame
-from gaintables.runtime.internals.compiling import compiled, inlined, shared
+from gaintables.runtime.internals.compiling import compiled, inlined
 from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
     Lanes,
-    bits_of,
-    from_bits,
     keep_loops_rolled,
     largest,
     load,
-    load_quads,
     repeat,
+    square_root,
     store,
-    to_float,
-    truncate,
 )
 from gaintables.runtime.internals.structs import IntegerMatrix, Vector
-from gaintables.runtime.kernel import bilinear
+from gaintables.runtime.layers import dense, linear, sum_tables
 
-TABLES, PROBABILITY, FOLLOW, START, MIX, DIFFERENCE, LOG2, PEAK = range(8)
+TABLES, PROBABILITY, DENSE, SOFTSIGN, SIGMOID, LINEAR, EMA, START, DIFFERENCE, LOG2, PEAK = range(11)
 
-# A table's weights start with each axis's scale, offset and last position, and the words in a row of cells.
-TABLE_HEADER = 8
-_POWER_FLOOR = 1e-8  # of the frame's mean: a band that the recording lacks looks the same at any level
+POWER_FLOOR = 1e-8  # of the wide band's mean: a band that the recording lacks looks the same at any level
+JITTER_FLOOR = 2.0**-12
+JITTER_ROWS = 4  # of state: the last unit phasor and the mean phase advance, as real and imaginary parts
 
 
 class Fitted(Estimator):
-    """Its state holds every statistic, starting with the power spectrum; operands are positions in it."""
-
-    steps: IntegerMatrix  # rule, result, width, operands a and b, first part, end of parts
-    # A table's operands x and y, or a mix's first input and its number of inputs; then the weights' position.
-    parts: IntegerMatrix
+    steps: IntegerMatrix  # rule, result, channels, width, operands a and b, first part, end of parts
+    parts: IntegerMatrix  # three numbers, which `layers.py` describes
     weights: Vector
-    bins: int
-    gain_at: int
-    presence_at: int
+    gains: IntegerMatrix  # position and width of the nodes that, end to end, are the gain
+
+    wideband_bins: int
+    bins: int  # of `power` and `upper_power` together, which start at `power_at`
+    jitter_bins: int  # their state is the first
+    jitter_rate: float
+    power_at: int
+    jitter_at: int
+    speech_at: int
+    cells_at: int  # room for the cells of one step's tables
 
     @compiled
-    def step(self, state: Vector, frame: Frame, scratch: Vector) -> float:
-        run_steps(self, state, frame.count == 0, frame.power, scratch)
-        gain, bins, floor = frame.gain, self.bins, frame.gain_floor
-        for k in range(0, min(bins, len(gain)), WIDTH):
-            store(gain, k, max(load(state, self.gain_at + k), floor))
-        # The model ends at 8 kHz. Speech above that comes and goes with the speech from 6 to 7.5 kHz.
-        if len(gain) > bins:
-            fill(gain[bins:], np.float32(mean(gain[bins * 12 // 16 : bins * 15 // 16])))
-        return state[self.presence_at]
+    def step(self, state: Vector, frame: Frame, memory: Vector) -> float:
+        keep_loops_rolled()
+        _copy(state, 0, len(state), memory, 0)
+        _read_spectrum(self, frame, memory)
+        for index in range(len(self.steps)):
+            _run_step(self, self.steps[np.uintp(index)], memory, frame.count == 0)
+        _copy(memory, 0, len(state), state, 0)
+        _write_gain(self, frame, memory)
+        return memory[self.speech_at]
 
 
 @inlined
-def read_table(weights: Floats, table: int) -> Any:
-    """The x axis, the y axis, the words in a row of cells and the first cell's position."""
-    header = weights[np.uintp(table) :]
-    x_axis, y_axis = (header[0], header[1], header[2]), (header[3], header[4], header[5])
-    return x_axis, y_axis, np.int32(header[6]), table + TABLE_HEADER
+def _copy(source: Floats, start: int, count: int, target: Floats, at: int) -> None:
+    for k in range(0, count, WIDTH):
+        store(target, at + k, load(source, start + k))
 
 
 @inlined
-def locate(table: Any, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The position of a table's cell among the weights, and the fractions (u, v) of it."""
-    (x_scale, x_offset, x_last), (y_scale, y_offset, y_last), row_words, start = table
-    x, y = min(max(x * x_scale + x_offset, 0), x_last), min(max(y * y_scale + y_offset, 0), y_last)
-    row, column = truncate(x), truncate(y)
-    return row * row_words + (column << 2) + start, x - to_float(row), y - to_float(column)
-
-
-@inlined
-def _sum_tables(fitted: Fitted, memory: Floats, step: Any, located: Floats) -> None:
-    """In two passes, as in the lookup kernel."""
+def _read_spectrum(fitted: Fitted, frame: Frame, memory: Floats) -> None:
     keep_loops_rolled()
-    rule, out, width, _, _, first, end = step
-    weights, at = fitted.weights, 0
-    for part in range(first, end):
-        x, y, start = read_part(fitted, part)
-        table = read_table(weights, start)
-        for k in range(0, width, WIDTH):
-            position, u, v = locate(table, load(memory, x + k), load(memory, y + k))
-            store(located, at, from_bits(position))
-            store(located, at + WIDTH, u)
-            store(located, at + 2 * WIDTH, v)
-            at += 3 * WIDTH
-    for k in range(0, width, WIDTH):
-        total = repeat(0)
-        for part in range(end - first):
-            at = 3 * (part * width + k)
-            cell = load_quads(weights, bits_of(load(located, at)))
-            total = total + bilinear(cell, load(located, at + WIDTH), load(located, at + 2 * WIDTH))
-        store(memory, out + k, total)
-    if rule == PROBABILITY:
-        for k in range(0, width, WIDTH):
-            store(memory, out + k, logistic(load(memory, out + k)))
+    power, at, known = frame.power, fitted.power_at, len(frame.power)
+    floor = np.float32(mean(power[: min(fitted.wideband_bins, known)]) * POWER_FLOOR)
+    for k in range(0, fitted.bins, WIDTH):
+        store(memory, at + k, load(power, k) + floor if k < known else repeat(floor))
+
+    # The phase jitter is how far a bin's phase advance strays from its recent mean: log2 |advance − mean|².
+    bins, rate, out = fitted.jitter_bins, fitted.jitter_rate, fitted.jitter_at
+    for k in range(0, bins, WIDTH):
+        real = imag = repeat(0)
+        if k < known:
+            scale = 1 / square_root(load(memory, at + k))
+            real, imag = load(frame.real, k) * scale, load(frame.imag, k) * scale
+        last_real, last_imag = load(memory, k), load(memory, bins + k)
+        mean_real, mean_imag = load(memory, 2 * bins + k), load(memory, 3 * bins + k)
+        miss_real = real * last_real + imag * last_imag - mean_real
+        miss_imag = imag * last_real - real * last_imag - mean_imag
+        store(memory, k, real)
+        store(memory, bins + k, imag)
+        store(memory, 2 * bins + k, _flushed(mean_real + miss_real * rate))
+        store(memory, 3 * bins + k, _flushed(mean_imag + miss_imag * rate))
+        store(memory, out + k, log2(miss_real * miss_real + miss_imag * miss_imag + JITTER_FLOOR))
 
 
 @inlined
-def _mix(fitted: Fitted, memory: Floats, step: Any) -> None:
-    """A banded matrix product; four sums hide the latency of an addition."""
+def _flushed(x: Lanes) -> Lanes:
+    """Rounded to a multiple of 2**-24 or so, so that a mean which decays never becomes denormal."""
+    return (x + 1) - 1
+
+
+@inlined
+def _write_gain(fitted: Fitted, frame: Frame, memory: Floats) -> None:
     keep_loops_rolled()
-    _, out, _, a, _, first, end = step
-    weights = fitted.weights
-    for part in range(first, end):
-        start, count, at = read_part(fitted, part)
-        i, stop = a + start, a + start + count
-        s0 = s1 = s2 = s3 = repeat(0)
-        while i < stop:
-            s0 = s0 + load(weights, at) * memory[np.uintp(i)]
-            s1 = s1 + load(weights, at + WIDTH) * memory[np.uintp(i + 1)]
-            s2 = s2 + load(weights, at + 2 * WIDTH) * memory[np.uintp(i + 2)]
-            s3 = s3 + load(weights, at + 3 * WIDTH) * memory[np.uintp(i + 3)]
-            i, at = i + 4, at + 4 * WIDTH
-        store(memory, out + (part - first) * WIDTH, (s0 + s1) + (s2 + s3))
+    gain, floor, done = frame.gain, frame.gain_floor, 0
+    for index in range(len(fitted.gains)):
+        at, width = fitted.gains[index, 0], min(fitted.gains[index, 1], len(gain) - done)
+        for k in range(0, width, WIDTH):
+            store(gain, done + k, max(load(memory, at + k), floor))
+        done += width
+    # Past the model's bandwidth, speech comes and goes with the speech just inside it.
+    if len(gain) > done:
+        fill(gain[done:], np.float32(mean(gain[done * 12 // 16 : done * 15 // 16])))
 
 
 @inlined
-def read_step(fitted: Fitted, index: int) -> Any:
-    row = fitted.steps[np.uintp(index)]
-    return (
-        np.intp(row[0]),
-        np.intp(row[1]),
-        np.intp(row[2]),
-        np.intp(row[3]),
-        np.intp(row[4]),
-        np.intp(row[5]),
-        np.intp(row[6]),
+def _run_step(fitted: Fitted, step: Any, memory: Floats, starting: bool) -> None:
+    keep_loops_rolled()
+    rule, out, channels, width = step[0], np.intp(step[1]), np.intp(step[2]), np.intp(step[3])
+    a, b, first, end, size = (
+        np.intp(step[4]),
+        np.intp(step[5]),
+        np.intp(step[6]),
+        np.intp(step[7]),
+        channels * width,
     )
-
-
-@inlined
-def read_part(fitted: Fitted, index: int) -> Any:
-    row = fitted.parts[np.uintp(index)]
-    return np.intp(row[0]), np.intp(row[1]), np.intp(row[2])
-
-
-@inlined
-def _run_step(fitted: Fitted, memory: Floats, step: Any, starting: bool, scratch: Floats) -> None:
-    keep_loops_rolled()
-    rule, out, width, a, b, _, _ = step
     if rule <= PROBABILITY:
-        _sum_tables(fitted, memory, step, scratch)
-    elif rule == MIX:
-        _mix(fitted, memory, step)
-    elif rule == FOLLOW:
-        for k in range(0, width, WIDTH):
+        sum_tables(fitted.parts, first, end, fitted.weights, memory, out, width, fitted.cells_at)
+    elif rule <= SIGMOID:
+        dense(fitted.parts[first:end], fitted.weights, a, b, memory, out, channels, width)
+    elif rule == LINEAR:
+        linear(fitted.parts, first, end, fitted.weights, memory, out)
+    elif rule == EMA:
+        for k in range(0, size, WIDTH):
             old = load(memory, out + k)
             store(memory, out + k, old + (load(memory, a + k) - old) * load(memory, b + k))
     elif rule == DIFFERENCE:
-        for k in range(0, width, WIDTH):
+        for k in range(0, size, WIDTH):
             store(memory, out + k, load(memory, a + k) - load(memory, b + k))
     elif rule == LOG2:
-        for k in range(0, width, WIDTH):
+        for k in range(0, size, WIDTH):
             store(memory, out + k, log2(load(memory, a + k)))
-    elif rule == START:
-        if starting:
-            copy(memory[a : a + width], memory[out:])
-    else:
+    elif rule == PEAK:
         top = load(memory, a)
-        for k in range(WIDTH, width, WIDTH):
+        for k in range(WIDTH, size, WIDTH):
             top = max(top, load(memory, a + k))
         top = repeat(largest(top))
-        for k in range(0, width, WIDTH):
+        for k in range(0, size, WIDTH):
             store(memory, out + k, top)
+    elif starting:
+        _copy(memory, a, size, memory, out)
 
-
-@shared
-def run_steps(fitted: Fitted, memory: Floats, starting: bool, power: Floats, scratch: Floats) -> None:
-    keep_loops_rolled()
-    bins = fitted.bins
-    known = min(bins, len(power))
-    floor = mean(power[:known]) * _POWER_FLOOR
-    for k in range(0, bins, WIDTH):
-        store(memory, k, load(power, k) + floor if k < known else repeat(floor))
-
-    for index in range(len(fitted.steps)):
-        _run_step(fitted, memory, read_step(fitted, index), starting, scratch)
+    if rule == PROBABILITY or rule == SIGMOID:  # noqa: SIM109, numba's `in` is a loop
+        for k in range(0, size, WIDTH):
+            store(memory, out + k, logistic(load(memory, out + k)))
+    elif rule == SOFTSIGN:
+        for k in range(0, size, WIDTH):
+            x = load(memory, out + k)
+            store(memory, out + k, x / (1 + max(x, 0 - x)))

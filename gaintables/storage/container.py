@@ -16,13 +16,13 @@ import numpy as np
 from gaintables.errors import GaintablesError
 from gaintables.storage.atomic import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = 1, 2
 SIGNATURE = b"gaintables sha256 "
 USER_BLOCK_BYTES = 512
 SUPERBLOCK_0 = b"\x89HDF\r\n\x1a\n\0"  # the signature and version of the layout that `write` gives
 IN_USE_FLAG = USER_BLOCK_BYTES + 20  # HDF5 sets this byte while a program, even a viewer, may write
-MOST_BYTES = 2**26  # of a file, and of its arrays once inflated
-MOST_ARRAYS = 1024
+MAX_BYTES = 2**26  # of a file, and of its arrays once inflated
+MAX_ARRAYS = 1024
 COMPRESS_FROM_BYTES = 2**13  # a chunk index costs more than compression saves on less
 BUILT_IN_FILTERS = {h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE}
 
@@ -40,6 +40,7 @@ class Array:
 class Contents:
     attributes: Attributes  # "kind" says which type reads the arrays
     arrays: Mapping[str, Array]
+    version: int = 1  # the oldest format that can hold them, so that older releases open what they can
 
     def digest(self) -> bytes:
         """Equal for equal contents."""
@@ -57,7 +58,7 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
     _check_size(size, len(contents.arrays))
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=USER_BLOCK_BYTES) as file:
-        file.attrs.update(plain_attributes({**contents.attributes, "format_version": FORMAT_VERSION}))
+        file.attrs.update(plain_attributes({**contents.attributes, "format_version": contents.version}))
         for name, array in sorted(contents.arrays.items()):
             group = file.create_group(name)
             group.attrs.update(plain_attributes(array.attributes))
@@ -106,9 +107,9 @@ def malformed(cause: object) -> GaintablesError:
 
 
 def _check_size(size: int, arrays: int) -> None:
-    if size > MOST_BYTES or arrays > MOST_ARRAYS:
+    if size > MAX_BYTES or arrays > MAX_ARRAYS:
         raise GaintablesError(
-            f"a table file is limited to {MOST_BYTES >> 20} MiB and {MOST_ARRAYS} arrays: use a coarser grid"
+            f"a table file is limited to {MAX_BYTES >> 20} MiB and {MAX_ARRAYS} arrays: use a coarser grid"
         )
 
 
@@ -122,8 +123,8 @@ def _write_dataset(group: h5py.Group, name: str, values: np.ndarray) -> h5py.Dat
 def _parse(file: h5py.File) -> Contents:
     attributes = plain_attributes(file.attrs)
     version = attributes.pop("format_version")
-    if version != FORMAT_VERSION:
-        raise GaintablesError(f"the file has format {version!r}, not {FORMAT_VERSION}: upgrade gaintables")
+    if version not in FORMAT_VERSIONS:
+        raise GaintablesError(f"the file has format {version!r}, which is unknown here: upgrade gaintables")
     _check_size(0, len(file))
     size = 0
 
@@ -155,7 +156,7 @@ def _parse(file: h5py.File) -> Contents:
         if [nodes.shape for nodes in axes.values()] != [(length,) for length in values.shape]:
             raise malformed(f"the axes of {name} do not fit its values")
         arrays[name] = Array(values, axes, plain_attributes(h5py.Group(group).attrs))
-    return Contents(attributes, arrays)
+    return Contents(attributes, arrays, int(version))
 
 
 def _member(group: h5py.h5g.GroupID, name: str, kind: type) -> Any:

@@ -1,21 +1,23 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from pystoi import stoi
 from typer.testing import CliRunner
 
 import gaintables as gt
 from gaintables.cli import app
-from gaintables.fitting.descent import mixture_gradient
-from gaintables.fitting.gradient import Trace, unpack
-from gaintables.methods import as_method
-from gaintables.storage.opening import locate
-from tests.plain_model import plain_gains
-from tests.signals import RATE, agreement_db, hiss, noisy_speech, speech
+from gaintables.fitting.builder import Builder
+from gaintables.model import Model
+from gaintables.model.graph import input_shapes
+from tests.signals import FITTED, RATE, agreement_db, hiss, level_db, noisy_speech, speech, stepped
 
-both = pytest.mark.parametrize("name", ["default", "low-latency"])
+pytest.importorskip("optax", reason="needs the fit extra")
+
+from gaintables.fitting import checkpoints, forward, parameters
+
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1-model.h5"
 
 
 @pytest.fixture
@@ -26,76 +28,110 @@ def recordings(tmp_path):
     return tmp_path / "speech.wav", tmp_path / "noise.flac"
 
 
-def with_statistic(model, name, /, **changes):
-    changed = (replace(s, **changes) if s.name == name else s for s in model.statistics)
-    return replace(model, statistics=tuple(changed))
+def tiny_model():
+    """A gain of one half, which could learn to follow each bin's level over its mean. It compiles quickly."""
+    graph = Builder(input_shapes(0.032, 24_000), {"snr": (-6, 6, 5), "slow": (0, 1, 2)})
+    graph.constant("slow", np.full(512, 0.03))
+    for part in "", "upper_":
+        graph.add(f"{part}level", "log2", f"{part}power")
+        graph.add(f"{part}mean", "ema", f"{part}level", "slow")
+        graph.add(f"{part}snr", "difference", f"{part}level", f"{part}mean")
+        graph.probability(f"{part}gain", {f"{part}snr slow": None})
+    return Model("tiny", 0.032, 0.016, None, tuple(graph.nodes), ("gain", "upper_gain"), "gain", 24_000, 40)
 
 
-@both
-def test_the_runtime_agrees_with_a_plain_float64_reading_of_the_file(name):
-    program = gt.load(name).program
-    powers = np.abs(gt.Stages(name, RATE).analyse(noisy_speech(1.5))[:120, : program.bins]) ** 2
-    np.testing.assert_allclose(Trace(program, powers).gains, plain_gains(locate(name), powers), atol=1e-3)
-
-
-def test_the_enhancer_applies_the_gains_that_were_fitted():
-    method, noisy = replace(as_method("default"), offset_time=None), noisy_speech(1)
-    stages, program = gt.Stages(method, RATE), gt.load("default").program
-    spectra = stages.analyse(noisy)
-    gains = np.maximum(
-        Trace(program, np.abs(spectra[1:]) ** 2).gains, 10 ** (-method.max_attenuation_db / 20)
-    )
-    spectra[1:] *= np.pad(gains, ((0, 0), (0, 1)), "edge")
-    whole = slice(512, -512)
-    assert agreement_db(stages.synthesise(spectra, RATE)[whole], gt.enhance(noisy, RATE, method)[whole]) > 50
-
-
-@both
-@pytest.mark.parametrize("moved", ["gain", "comb", "fit", "presence", "noise_rate", "floor_rate", "speech"])
-def test_the_gradient_is_the_slope_of_the_loss(name, moved):
+@pytest.mark.parametrize("name", [*FITTED, FORMAT_1], ids=lambda name: Path(name).stem)
+def test_the_trained_graph_equals_the_runtime(name):
     model = gt.load(name)
-    stages = gt.Stages(replace(as_method(name), offset_time=None, max_attenuation_db=np.inf), RATE)
-    clean = np.pad(speech()[4000:40_000], (0, RATE)) * 10
-    noisy = clean + hiss(len(clean) / RATE, level=0.3)
-    statistic = next(s for s in model.statistics if s.name == moved)
-    slopes = unpack(model.program, statistic, mixture_gradient(model, stages, clean, noisy)[1])
-    squared = sum(np.sum(slope**2) for slope in slopes)
+    bins, noisy = (
+        round(model.frame * model.bandwidth),
+        speech(48_000)[20_000:70_000] + hiss(2, 48_000, 0.003)[:50_000],
+    )
+    spectra = np.asarray(gt.Stages(model, 48_000).analyse(noisy))[4:64, :bins]
+    # The second mixture of the batch starts anew at frame 20.
+    starting = np.arange(len(spectra))[:, None] == [0, 20]
+    _, values = forward.run(
+        model,
+        model.nodes,
+        parameters.weights_at(model, parameters.zero_offsets(model.nodes)),
+        forward.initial_state(model, model.nodes, 2),
+        np.stack([spectra] * 2, axis=1),
+        starting,
+        [model.speech, *model.gains],
+    )
+    trained = np.concatenate([values[name] for name in model.gains], axis=-1), values[model.speech][..., 0]
+    for row, start in enumerate([0, 20]):
+        for ours, theirs in zip(stepped(model, spectra[start:]), trained, strict=True):
+            np.testing.assert_allclose(ours, theirs[start:, row], rtol=0.01, atol=1e-4)
 
-    def loss_at(step):
-        weights = tuple(w + step / squared * by for w, by in zip(statistic.weights, slopes, strict=True))
-        return mixture_gradient(with_statistic(model, moved, weights=weights), stages, clean, noisy)[0]
 
-    step = 1e-3 * np.sqrt(squared)
-    assert (loss_at(step) - loss_at(-step)) / (2 * step) == pytest.approx(1, abs=0.1)
+def test_a_fit_learns_both_bands_and_goes_on_from_its_checkpoint(recordings, tmp_path, monkeypatch):
+    voice = speech(48_000)
+    soundfile.write(
+        recordings[0], voice + voice * np.cos(np.arange(len(voice)) * 1.6) / 10, 48_000
+    )  # with treble
+    start, path = tiny_model(), tmp_path / "checkpoint"
+    settings = {"steps": 44, "seed": 1, "checkpoint": path}
+    monkeypatch.setattr("gaintables.fitting.models.ADAPTING_STEP_SIZE", 0.05)
+    whole = gt.fit(*recordings, start, **settings)
+    path.unlink()
 
+    note, noted = checkpoints.Checkpoint.note, []
 
-def test_fresh_tables_learn_from_the_data(recordings):
-    before, after = (gt.fit(*recordings, fresh=True, steps=steps, seed=1) for steps in (1, 60))
+    def interrupt_once(self, stage, progress):
+        note(self, stage, progress)
+        noted.append(progress.step)
+        if noted == [4, 8]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints.Checkpoint, "note", interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        gt.fit(*recordings, start, **settings)
+    assert gt.fit(*recordings, start, **settings) == whole
+    assert noted[:4] == [4, 8, 12, 16]
+    with pytest.raises(gt.GaintablesError, match="not a checkpoint of this fit"):
+        gt.fit(*recordings, start, **settings | {"seed": 2})
+
     clean = speech()[::-1]
     noisy = clean + hiss(len(clean) / RATE, seed=9)
-    assert (
-        stoi(clean, gt.enhance(noisy, RATE, after), RATE)
-        > stoi(clean, gt.enhance(noisy, RATE, before), RATE) + 0.005
-    )
+
+    def scale_free_snr(output):
+        return agreement_db(clean, output * (clean @ output) / (output @ output))
+
+    assert scale_free_snr(gt.enhance(noisy, RATE, whole)) > scale_free_snr(gt.enhance(noisy, RATE, start)) + 1
+    assert whole.nodes[-1].weights[0].any()
 
 
-def test_the_command_writes_a_seeded_and_credited_model_that_enhances(recordings, tmp_path):
+def test_the_command_adapts_a_format_1_model_to_a_new_latency(recordings, tmp_path):
     path = tmp_path / "mine.h5"
-    options = ["--speech", recordings[0], "--noise", recordings[1], "-o", path, "--steps", 3, "--seed", 7]
-    result = CliRunner().invoke(app, ["fit", *map(str, options), "-m", "low-latency", "--credit", "Us"])
+    options = [
+        "--speech",
+        recordings[0],
+        "--noise",
+        recordings[1],
+        "-o",
+        path,
+        "--steps",
+        2,
+        "--credit",
+        "Us",
+    ]
+    result = CliRunner().invoke(app, ["fit", *map(str, options), "-m", str(FORMAT_1), "--latency-ms", "4"])
     assert result.exit_code == 0
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["mine.h5", "noise.flac", "speech.wav"]
     model = gt.load(path)
-    again, other = (
-        gt.fit(*recordings, "low-latency", steps=3, seed=s, name="mine", credit="Us") for s in (7, 8)
-    )
-    assert model == again
-    assert not np.array_equal(model.program.weights, other.program.weights)
     assert (model.notes["credit"], model.notes["noise_seconds"]) == ("Us", 7)
     assert "LibriSpeech" in model.notes["started_from"]
-    assert gt.Enhancer(RATE, method=path).latency < 160
-    noisy = noisy_speech(1)
-    assert 20 < agreement_db(gt.enhance(noisy, RATE, "low-latency"), gt.enhance(noisy, RATE, path)) < 100
+    assert gt.Enhancer(RATE, method=path).latency < 64
+    noisy, start = noisy_speech(1), replace(gt.load(FORMAT_1), hop=0.002, synthesis=0.004)
+    assert 20 < agreement_db(gt.enhance(noisy, RATE, start), gt.enhance(noisy, RATE, path)) < 100
+    assert level_db(gt.enhance(hiss(2), RATE, path)[RATE:]) < level_db(hiss(2)) - 15
     assert "exists" in str(CliRunner().invoke(app, ["fit", *map(str, options)]).exception)
+
+
+def test_an_unwritable_output_is_found_before_the_work(tmp_path):
+    options = ["--speech", "missing", "--noise", "missing", "-o", str(tmp_path / "no folder" / "mine.h5")]
+    assert "no folder" in str(CliRunner().invoke(app, ["fit", *options]).exception)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +140,8 @@ def test_the_command_writes_a_seeded_and_credited_model_that_enhances(recordings
         ({"credit": "caf\udce9"}, "UTF-8"),
         ({"steps": 0}, "steps"),
         ({"seed": -1}, "seed"),
+        ({"latency_ms": 0.01}, "latency_ms"),
+        ({"latency_ms": 33}, "latency_ms"),
         ({"method": "l-lsa"}, "not a fitted model"),
     ],
 )
@@ -122,31 +160,3 @@ def test_unusable_recordings_are_refused(recordings, tmp_path, which, audio, cau
     soundfile.write(paths[which], audio, RATE, "FLOAT")
     with pytest.raises(gt.GaintablesError, match=cause):
         gt.fit(*paths)
-
-
-@pytest.mark.parametrize(
-    ("name", "changes"),
-    [
-        ("snr", {"inputs": ("level", "unknown")}),
-        ("snr", {"inputs": ("level",)}),
-        ("snr", {"rule": "exec"}),
-        ("snr", {"width": 64}),
-        ("snr", {"width": 12}),
-        ("snr", {"span": (1, 1)}),
-        ("snr", {"name": "level"}),
-        ("tilt", {"weights": (np.ones((8, 16), np.float32),)}),
-        ("jolt", {"weights": (np.ones((1, 5), np.float32),)}),
-        ("jolt", {"weights": (np.full((2, 2), np.nan, np.float32),)}),
-        ("jolt", {"inputs": ("flux", "flux")}),
-        ("gain", {"width": 16}),
-    ],
-)
-def test_a_model_whose_steps_would_stray_is_refused(name, changes):
-    with pytest.raises(gt.GaintablesError):
-        with_statistic(gt.load("default"), name, **changes)
-
-
-@pytest.mark.parametrize("times", [{"hop": -1}, {"synthesis": 5}, {"frame": np.nan}])
-def test_a_model_with_senseless_times_is_refused(times):
-    with pytest.raises(gt.GaintablesError, match=next(iter(times))):
-        replace(gt.load("default"), **times)

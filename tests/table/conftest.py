@@ -3,7 +3,7 @@ import pytest
 
 import gaintables as gt
 from gaintables.model import Model
-from gaintables.model.program import Statistic
+from gaintables.model.graph import Node
 
 SMALL = {"xi_db": (-24, 12), "gamma_db": (-12, 30), "tolerance_db": 0.3}
 
@@ -25,11 +25,13 @@ def small_binary():
 def small_model():
     """A gate on each bin's level."""
     gate = (np.float32([[-6, -6], [0, 0], [6, 6]]),)
-    statistics = (
-        Statistic("level", "log2", ("power",), 256, span=(-20, 10)),
-        Statistic("top", "peak", ("level",), 256, span=(-20, 10)),
-        Statistic("speech", "probability", ("top", "level"), 16, gate),
-        Statistic("gain", "probability", ("level", "top"), 128, gate),
-        Statistic("upper_gain", "mix", ("gain",), 128, (np.eye(128, dtype=np.float32),)),
+    nodes = (
+        Node("level", "log2", ("power",), 256, span=(-20, 10)),
+        Node("top", "peak", ("level",), 256, span=(-20, 10)),
+        Node("speech", "probability", ("top", "level"), 16, gate),
+        Node("gain", "probability", ("level", "top"), 128, gate),
+        Node("upper_gain", "linear", ("gain",), 128, (np.eye(128, dtype=np.float32),)),
     )
-    return Model("gate", 0.032, 0.016, None, statistics, {"credit": "Zoë"})
+    return Model(
+        "gate", 0.032, 0.016, None, nodes, ("gain", "upper_gain"), "speech", 8000, 30, {"credit": "Zoë"}
+    )

@@ -54,7 +54,7 @@ def test_a_model_is_described_checked_and_heard_but_is_no_gain_table(tmp_path, s
     small_model.save("model.h5")
     described = dict(re.split("  +", line) for line in run("info model.h5").output.splitlines())
     assert described["frames"].startswith("32 ms, every 16 ms")
-    assert (described["tables"], described["credit"]) == ("2, of 12 nodes", "Zoë")
+    assert (described["tables"], described["credit"]) == ("2, of 12 points", "Zoë")
     assert re.fullmatch(r".*checksum and format: right\n.*not checked.*\n", run("verify model.h5").output)
     for command in "bench model.h5", "export model.h5 -o t.h", "plot model.h5 -o t.png":
         with pytest.raises(gt.GaintablesError, match=r"model\.h5 is a fitted model"):

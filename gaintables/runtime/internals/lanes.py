@@ -148,14 +148,25 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def square_root(_: Any, a: Any) -> Any:
+def square_root(_: Any, x: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(a.llvm, [a.llvm])
+        kind = ir.FunctionType(x.llvm, [x.llvm])
         return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{a.width}f32"), arguments
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{x.width}f32"), arguments
         )
 
-    return a(a), emit
+    return x(x), emit
+
+
+@intrinsic
+def has_wide_registers(_: Any) -> Any:
+    """Whether a vector is one register of the CPU that this is compiled for, so that many fit at once."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        return ir.IntType(1)("+avx512f" in features)
+
+    return types.boolean(), emit
 
 
 def _repeater(width: int) -> Any:
