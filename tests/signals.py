@@ -1,6 +1,7 @@
 """Signals and measures that the enhancer's tests share."""
 
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from gaintables.demo import clip
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.estimator import TINY_POWER, Frame
 from gaintables.runtime.internals.lanes import padded
-from gaintables.runtime.stft import Stft
 
 RATE = 16_000
 FITTED = "default", "low-latency"
@@ -55,7 +55,7 @@ def coloured(seconds, slope, rate=RATE, seed=0):
 def stepped(model, spectra):
     """The runtime's gains and speech probabilities for (frames, bins) spectra."""
     bins = spectra.shape[1]
-    estimator, frame = model.estimator(Stft(bins=bins)), Frame.of_width(padded(bins))
+    estimator, frame = model.estimator(SimpleNamespace(bins=bins)), Frame.of_width(padded(bins))
     state, scratch = aligned_zeros(len(estimator.initial_state)), aligned_zeros(estimator.scratch_size)
     state[:], gains, speech = estimator.initial_state, [], []
     for count, spectrum in enumerate(spectra):
