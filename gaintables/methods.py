@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Transform = Literal["dft", "dct", "dct3"]
 Window = Literal["hamming", "sqrt-hann"]
+NoiseTracker = Literal["spp", "minimum-statistics", "high-resolution", "fixed"]
+TRACKERS: tuple[NoiseTracker, ...] = get_args(NoiseTracker)
 MethodLike: TypeAlias = "Method | Table | BinaryTable | Model | str | os.PathLike[str]"
 
 # Every other number is from zero up.
@@ -31,11 +33,6 @@ _RANGES = {
 def time_constant(keep: float, hop: float) -> float:
     """A recursive average's time constant, in the unit of `hop`, from its smoothing factor α = `keep`."""
     return -hop / math.log(keep)
-
-
-def smoothing_factor(time: float, hop: float) -> float:
-    """The reverse of `time_constant`: the fraction α that the average keeps at each hop."""
-    return math.exp(-hop / time) if time else 0.0
 
 
 class _Unset(float):
@@ -72,6 +69,7 @@ class Method:
     polarity: bool = False
     phase_compensation: float = 0  # Λ over the noise's standard deviation
     strict_floor: bool = True  # False lets those two remove more than `max_attenuation_db`, as in the papers
+    tracker: NoiseTracker = "spp"  # of the noise PSD. `noise_time` and `presence_time` are those of "spp"
 
     def __post_init__(self) -> None:
         check_durations(self.frame, self.hop, self.synthesis)
@@ -81,7 +79,8 @@ class Method:
                 check_range(field.name, value, *_RANGES.get(field.name, (0, math.inf)))
         if not (isinstance(self.table, Hashable) and isinstance(self.mask, Hashable)):
             raise GaintablesError("`table` is one continuous table or model, and `mask` one binary table")
-        for name, choices in ("transform", (*get_args(Transform), None)), ("window", get_args(Window)):
+        named = {"transform": (*get_args(Transform), None), "window": get_args(Window), "tracker": TRACKERS}
+        for name, choices in named.items():
             if getattr(self, name) not in choices:
                 raise GaintablesError(f"{name} must be one of {choices}, not {getattr(self, name)!r}")
 

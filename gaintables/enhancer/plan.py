@@ -9,14 +9,18 @@ import numpy as np
 
 from gaintables.enhancer.windows import windows
 from gaintables.errors import GaintablesError
-from gaintables.methods import Method, fitted_method, loaded, smoothing_factor
+from gaintables.methods import Method, fitted_method, loaded
 from gaintables.model import Model
 from gaintables.runtime.cells import Axis, Cells, pack_thresholds
 from gaintables.runtime.classic import Classic
+from gaintables.runtime.durations import smoothing_factor
 from gaintables.runtime.fft import fast_size
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.stft import DCT2, DCT3, DFT, Stft
+from gaintables.runtime.trackers.high_resolution import HighResolutionTracker
+from gaintables.runtime.trackers.minimum_statistics import MinimumStatisticsTracker
 from gaintables.runtime.trackers.spp import Presence, SppTracker
+from gaintables.runtime.trackers.tracker import FixedTracker, Tracker
 from gaintables.storage.opening import shipped_names
 from gaintables.table import BinaryTable, Table
 
@@ -50,8 +54,14 @@ def _plan(method: Method, rate: float, linked: int) -> Plan:
     stft = _stft(method, _TRANSFORMS[method.transform or table.domain], rate)
     if isinstance(table, Model):
         _check_fit(method, table)
-    estimator = table.estimator(stft) if isinstance(table, Model) else _classic(method, table, stft)
-    return Plan(stft, estimator, linked=linked, offset_span=(method.offset_time or 0) * rate)
+    estimator = table.estimator(stft) if isinstance(table, Model) else _classic(method, table, stft, linked)
+    return Plan(
+        stft,
+        estimator,
+        linked=linked,
+        offset_span=(method.offset_time or 0) * rate,
+        needs_noise=method.tracker == "fixed",
+    )
 
 
 def _stft(method: Method, transform: int, rate: float) -> Stft:
@@ -75,23 +85,15 @@ def _check_fit(method: Method, model: Model) -> None:
         )
 
 
-def _classic(method: Method, table: Table, stft: Stft) -> Classic:
+def _classic(method: Method, table: Table, stft: Stft, linked: int) -> Classic:
     is_complex, width, hop = stft.transform == DFT, stft.width, stft.hop / stft.rate
     if method.polarity if is_complex else method.phase_compensation:
         raise GaintablesError("polarity needs the DCT, and phase_compensation the DFT")
     snr_db = (15 if is_complex else 15.6) if method.presence_snr_db is None else method.presence_snr_db
     presence = Presence.at_snr(snr_db, is_complex)
-    startup = method.startup * stft.rate - len(stft.analysis_window)
-    tracker = SppTracker(
-        width,
-        startup_frames=max(1, np.floor(startup / stft.hop) + 1),
-        presence=presence,
-        noise_alpha=smoothing_factor(method.noise_time, hop),
-        spp_alpha=smoothing_factor(method.presence_time, hop),
-    )
     return Classic(
         width,
-        tracker,
+        _tracker(method, stft, presence, linked),
         bins=stft.bins,
         presence=presence,
         cells=table.cells,
@@ -103,6 +105,24 @@ def _classic(method: Method, table: Table, stft: Stft) -> Classic:
         limits_phase=method.strict_floor,
         flips_polarity=method.polarity,
         phase_compensation=method.phase_compensation,
+    )
+
+
+def _tracker(method: Method, stft: Stft, presence: Presence, linked: int) -> Tracker:
+    frames = max(1, np.floor((method.startup * stft.rate - len(stft.analysis_window)) / stft.hop) + 1)
+    match method.tracker:
+        case "minimum-statistics":
+            return MinimumStatisticsTracker(stft, startup_frames=frames)
+        case "high-resolution":
+            return HighResolutionTracker(stft, linked, startup_frames=frames)
+        case "fixed":
+            return FixedTracker(stft, startup_frames=frames)
+    return SppTracker(
+        stft,
+        startup_frames=frames,
+        presence=presence,
+        noise_alpha=smoothing_factor(method.noise_time, stft.hop / stft.rate),
+        spp_alpha=smoothing_factor(method.presence_time, stft.hop / stft.rate),
     )
 
 

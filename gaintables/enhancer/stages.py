@@ -15,6 +15,7 @@ from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.channel import HEADER_WORDS, channels_of
 from gaintables.runtime.classic import Classic, decision_directed
 from gaintables.runtime.estimator import TINY_POWER
+from gaintables.runtime.framing import newest_hop
 from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.lookup import look_up_checked
 from gaintables.runtime.loop import Loop, estimate
@@ -93,8 +94,11 @@ class Stages:
             if np.shape(noise) not in ((), (self.bins,), spectra.shape):
                 raise GaintablesError(f"noise is a power here, for all bins, each bin or {spectra.shape}")
             known = self._padded(np.broadcast_to(noise, spectra.shape) + TINY_POWER)
-            untracked = FixedTracker(initial_state=np.zeros(width, np.float32))
-            plan = Plan(self._stft, classic.with_tracker(untracked), linked=1)
+            plan = Plan(self._stft, classic.with_tracker(FixedTracker(self._stft)), linked=1)
+        elif plan.needs_noise:
+            raise GaintablesError("the fixed tracker needs the noise's PSD: give it as `noise`")
+        if needs_samples := plan.estimator.needs_samples:
+            hops = self.synthesise(np.asarray(spectra), len(spectra) * self.hop).reshape(-1, self.hop)
         loop, rows = self._new_loop(plan), self._as_rows(spectra)
         channel, coverages = channels_of(loop.states), channels_of(self._headers_of(spectra))["coverage"]
         kept_psd, spare_psd = (
@@ -104,6 +108,8 @@ class Stages:
         for row in range(len(spectra)):
             if noise is not None:
                 kept_psd[:] = known[row]
+            if needs_samples:
+                newest_hop.py_func(plan, loop.states[0])[:] = hops[row]
             loop.spectra[0], channel["coverage"] = rows[row], coverages[row]
             results[2, row] = kept_psd if estimate(loop, 0) else spare_psd
             results[:2, row] = loop.scratch[: 2 * width].reshape(2, width)

@@ -7,7 +7,8 @@ import numpy as np
 from gaintables.enhancer.stages import Stages
 from gaintables.errors import GaintablesError
 from gaintables.evaluation.trials import Output, Recording
-from gaintables.methods import MethodLike, smoothing_factor, time_constant
+from gaintables.methods import MethodLike, time_constant
+from gaintables.runtime.durations import smoothing_factor
 from gaintables.runtime.estimator import TINY_POWER
 
 # Jensen & Hendriks smooth the true noise periodogram recursively, but give no constant.
@@ -40,7 +41,7 @@ class Oracle:
         clean, noisy, noise = _analyse(stages, recording)
         periodogram = np.abs(noise) ** 2 + TINY_POWER
         if self.variances:
-            noise_psd = periodogram if self.noise else _smoothed(stages, periodogram)
+            noise_psd = periodogram if self.noise else true_noise_psd(stages, noise)
             gamma = np.abs(noisy) ** 2 / noise_psd
             # The last frame's clean magnitude stands in for its estimate.
             speech_snr = np.pad(np.abs(clean) ** 2 / noise_psd, ((1, 0), (0, 0)))[:-1]
@@ -81,9 +82,10 @@ def _analyse(stages: Stages, recording: Recording) -> tuple[np.ndarray, np.ndarr
     return clean, noisy, noisy.astype(np.promote_types(noisy.dtype, np.float64)) - clean
 
 
-def _smoothed(stages: Stages, periodogram: np.ndarray) -> np.ndarray:
-    """A recursive average, divided by the weight that it has gathered so that it starts without bias."""
+def true_noise_psd(stages: Stages, noise: np.ndarray) -> np.ndarray:
+    """The running mean of the noise's periodogram, divided by its weight so far for an unbiased start."""
     from scipy.signal import lfilter
 
+    periodogram = np.abs(noise) ** 2 + TINY_POWER
     recursion = [1], [1, -smoothing_factor(TRUE_NOISE_TIME, stages.hop / stages.rate)]
     return lfilter(*recursion, periodogram, axis=0) / lfilter(*recursion, np.ones(len(periodogram)))[:, None]

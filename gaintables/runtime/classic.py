@@ -40,12 +40,13 @@ class Classic(Estimator):
         super().__init__(
             initial_state=np.concatenate([np.ones(width, np.float32), tracker.initial_state]),
             scratch_size=2 * width + max(tracker.scratch_size, 2 * width),
+            needs_samples=tracker.needs_samples,
             tracker=tracker,
             **settings,
         )
 
     def with_tracker(self, tracker: Tracker) -> "Classic":
-        derived = "tracker", "initial_state", "scratch_size"
+        derived = "tracker", "initial_state", "scratch_size", "needs_samples"
         settings = {name: getattr(self, name) for name in self._fields if name not in derived}
         return Classic(padded(self.bins), tracker, **settings)
 

@@ -1,11 +1,17 @@
-"""The limits on a frame's times, which methods and fitted models share."""
+"""Times in seconds: a frame's limits, which methods and fitted models share, and time constants."""
 
+import math
 from numbers import Real
 
 from gaintables.errors import GaintablesError
 
 # In seconds. They keep a stream's buffers small and its powers within float32.
 MIN_HOP, MIN_FRAME, MAX_FRAME = 0.0005, 0.001, 0.25
+
+
+def smoothing_factor(time: float, hop: float) -> float:
+    """The fraction α that a recursive average keeps at each hop: the reverse of `methods.time_constant`."""
+    return math.exp(-hop / time) if time else 0.0
 
 
 def check_range(name: str, value: object, low: float, high: float) -> None:

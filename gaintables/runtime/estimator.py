@@ -5,7 +5,7 @@ import numpy as np
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.internals.compiling import compiled, shared
 from gaintables.runtime.internals.lanes import WIDTH, Floats, keep_loops_rolled, load, store
-from gaintables.runtime.internals.structs import Struct, Vector, virtual
+from gaintables.runtime.internals.structs import Matrix, Struct, Vector, virtual
 
 TINY_POWER = np.float32(1e-32)  # keeps every ratio finite
 
@@ -18,6 +18,7 @@ class Frame(Struct):
     real: Vector
     imag: Vector  # zero for the DCT
     gain: Vector
+    hops: Matrix  # if the estimator `needs_samples`: each linked channel's newest, without the DC offset
 
     count: float  # of the frames that the state has learnt from
     is_noise: bool  # priming: the frame is from a recording of the noise alone
@@ -35,6 +36,7 @@ class Estimator(Struct, frozen=True):
     initial_state: Vector  # whole vectors long
     scratch_size: int  # floats, which keep nothing from one frame to the next
     priming_frames: float  # a shorter recording of the noise is repeated until this many have been heard
+    needs_samples: bool
     min_gain: float  # the lowest that a step gives, which the DC offset gets too
 
     @virtual

@@ -36,7 +36,7 @@ def finished_hop(plan: Plan, state: Floats) -> Floats:
 
 @shared
 def take_frame(plan: Plan, state: Floats, windowed: Floats) -> None:
-    """Window the frame that the newest hop completes, and make room for the next hop."""
+    """Window the frame that the newest hop completes."""
     keep_loops_rolled()
     stft, channel, window = plan.stft, channel_of(state), plan.stft.analysis_window
     samples, hop = state[HEADER_WORDS : HEADER_WORDS + len(window)], newest_hop(plan, state)
@@ -46,7 +46,13 @@ def take_frame(plan: Plan, state: Floats, windowed: Floats) -> None:
     channel.coverage = frame_coverage(channel, samples, window, stft.hop)
     for i in range(0, stft.size, WIDTH):
         store(windowed, i, load(samples, i) * load(window, i) if i < len(window) else repeat(0))
-    copy_vectors(samples[stft.hop :], samples)
+
+
+@inlined
+def drop_hop(plan: Plan, state: Floats) -> None:
+    """Make room for the next hop."""
+    samples = state[HEADER_WORDS : HEADER_WORDS + len(plan.stft.analysis_window)]
+    copy_vectors(samples[plan.stft.hop :], samples)
 
 
 @shared

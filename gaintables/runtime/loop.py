@@ -13,7 +13,7 @@ from gaintables.runtime.arrays import copy_vectors
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.channel import Channel, channel_of
 from gaintables.runtime.estimator import TINY_POWER, Frame
-from gaintables.runtime.framing import add_frame, finished_hop, newest_hop, take_frame
+from gaintables.runtime.framing import add_frame, drop_hop, finished_hop, newest_hop, take_frame
 from gaintables.runtime.internals.buffers import ANY_OBJECT, ARRAY_TYPE, PACKED, WRITEABLE, bytes_at, describe
 from gaintables.runtime.internals.compiling import compiled, entry_point, inlined
 from gaintables.runtime.internals.lanes import WIDTH, Floats, keep_loops_rolled, load, padded, repeat, store
@@ -77,6 +77,8 @@ class Loop(Struct):
             spectra=buffers.pop("spectra").reshape(plan.linked, -1),
             **buffers,
         )
+        if plan.estimator.needs_samples:
+            self.frame.hops = aligned_zeros(plan.linked, padded(transform.hop))
 
 
 @cache
@@ -160,6 +162,7 @@ def _enhance_frame(loop: Loop, slot: int) -> None:
         plan.estimator.apply(state, frame, loop.scratch, real, imag)
         stft.inverse(plan.stft, loop.spectra[i], loop.windowed, loop.stft_scratch)
         add_frame(plan, loop.states[slot + i], loop.windowed, *offset_gains)
+        drop_hop(plan, loop.states[slot + i])
 
 
 @inlined
@@ -183,6 +186,8 @@ def estimate(loop: Loop, slot: int) -> bool:
         coverage, is_silent = max(coverage, linked.coverage), is_silent and linked.is_silent
     for i in range(plan.linked):
         _measure(loop, i, np.float32(1) / np.sqrt(coverage) if coverage else np.float32(1))
+        if plan.estimator.needs_samples:
+            copy_vectors(newest_hop(plan, loop.states[slot + i]), frame.hops[i])
     frame.count, frame.gain_floor = channel.frame_count, channel.gain_floor
     frame.is_noise, frame.is_primed = loop.is_priming, channel.is_primed
 

@@ -3,7 +3,7 @@
 from gaintables.runtime import stft
 from gaintables.runtime.arrays import copy
 from gaintables.runtime.channel import HEADER_WORDS
-from gaintables.runtime.framing import add_frame, finished_hop, newest_hop, take_frame
+from gaintables.runtime.framing import add_frame, drop_hop, finished_hop, newest_hop, take_frame
 from gaintables.runtime.internals.compiling import compiled
 from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.loop import Loop
@@ -16,6 +16,7 @@ def analyse(loop: Loop, hops: Floats, spectra: Floats, headers: Floats) -> None:
     for row in range(len(hops)):
         copy(hops[row], newest_hop(plan, state))
         take_frame(plan, state, loop.windowed)
+        drop_hop(plan, state)
         stft.forward(plan.stft, loop.windowed, spectra[row], loop.stft_scratch)
         copy(state[:HEADER_WORDS], headers[row])
 

@@ -9,6 +9,7 @@ from gaintables.runtime.estimator import Frame
 from gaintables.runtime.internals.compiling import compiled, inlined
 from gaintables.runtime.internals.lanes import WIDTH, Lanes, load, store, where
 from gaintables.runtime.internals.structs import Struct, Vector
+from gaintables.runtime.stft import Stft
 from gaintables.runtime.trackers.tracker import Tracker
 
 MAX_SPP = 0.99  # where the smoothed SPP is above it; otherwise a rise in the noise would never be followed
@@ -40,10 +41,9 @@ class SppTracker(Tracker):
     noise_alpha: float
     spp_alpha: float
 
-    def __init__(self, width: int, **settings: object) -> None:
-        super().__init__(
-            initial_state=np.repeat(np.array([0, 0.5], np.float32), width), scratch_size=width, **settings
-        )
+    def __init__(self, stft: Stft, **settings: object) -> None:
+        state = np.repeat(np.array([0, 0.5], np.float32), stft.width)
+        super().__init__(initial_state=state, scratch_size=stft.width, **settings)
 
     @compiled
     def step(self, state: Vector, frame: Frame, scratch: Vector) -> None:

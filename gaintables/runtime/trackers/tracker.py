@@ -1,9 +1,12 @@
 """What every noise tracker is."""
 
+import numpy as np
+
 from gaintables.runtime.estimator import Frame
 from gaintables.runtime.internals.compiling import compiled, inlined
 from gaintables.runtime.internals.lanes import WIDTH, Floats, load, store
 from gaintables.runtime.internals.structs import Struct, Vector, virtual
+from gaintables.runtime.stft import Stft
 
 
 class Tracker(Struct, frozen=True):
@@ -11,6 +14,7 @@ class Tracker(Struct, frozen=True):
 
     initial_state: Vector
     scratch_size: int
+    needs_samples: bool  # see `Frame.hops`
     startup_frames: float  # taken for noise, unless a recording of it came first
 
     @virtual
@@ -21,6 +25,9 @@ class Tracker(Struct, frozen=True):
 
 class FixedTracker(Tracker):
     """Keeps its first estimate."""
+
+    def __init__(self, stft: Stft, **settings: object) -> None:
+        super().__init__(initial_state=np.zeros(stft.width, np.float32), **settings)
 
     @compiled
     def step(self, state: Vector, frame: Frame, scratch: Vector) -> None:
