@@ -1,6 +1,7 @@
 """Rerun the objective experiments of Jensen & Hendriks (2012): Figs. 7 to 12, and eq. 15.
 
 python -m bench.jensen2012
+python -m bench.jensen2012 --tracker spp
 python -m bench.jensen2012 --speech SPEECH --noise NOISE --utterances 10
 """
 
@@ -19,6 +20,7 @@ from bench.common import difference, experiment_parser, print_table, score
 from gaintables.evaluation import Oracle, Results
 from gaintables.evaluation.oracles import ORACLES
 from gaintables.evaluation.trials import Trial
+from gaintables.methods import METHODS, TRACKERS
 
 TABLE_2 = ["cg-mmse-var", "bg2-var", "bg1-var", "bg-var"]
 TABLE_3 = ["cg-mmse", "bg2", "bg1", "bg-dd", "bg-hu"]
@@ -70,27 +72,33 @@ def with_raw_pesq(results: Results) -> Results:
     return replace(results, scores=scores)
 
 
-def costs(trial: Trial) -> list[float]:
+def costs(trial: Trial, systems: dict) -> list[float]:
     """Eq. 16 of each system's own magnitudes, before synthesis, in dB relative to the clean energy."""
     recording, errors = trial.load(), []
     for name in TABLE_3 + TABLE_2:
-        clean, estimate = np.abs(ORACLES.get(name, Oracle(name)).spectra(recording))
+        clean, estimate = np.abs(ORACLES.get(name, Oracle(systems[name])).spectra(recording))
         errors.append(10 * np.log10(np.sum((clean - estimate) ** 2) / np.sum(clean**2)))
     return errors
 
 
 def main() -> None:
     arguments = experiment_parser(__doc__, utterances=30)
+    arguments.add_argument(
+        "--tracker", choices=TRACKERS[:3], default="high-resolution", help="default: theirs"
+    )
     options = arguments.parse_args()
     if options.speech and not options.noise:
         arguments.error("--speech needs --noise")
+    systems = {
+        name: replace(METHODS[name], tracker=options.tracker) if name in METHODS else name for name in SYSTEMS
+    }
 
     for noise, files in conditions(options):
-        mapped = score(options, SYSTEMS, measures=SCORED, **files)
+        mapped = score(options, systems, measures=SCORED, **files)
         results = with_raw_pesq(mapped)
         _, scored, _ = results.common_scores("d-magn")
         own_errors = np.array(
-            [costs(trial) for trial, usable in zip(results.trials, scored, strict=True) if usable]
+            [costs(trial, systems) for trial, usable in zip(results.trials, scored, strict=True) if usable]
         )
         before = dict(zip(TABLE_3 + TABLE_2, own_errors.mean(axis=0), strict=True))
         columns = [

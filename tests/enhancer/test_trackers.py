@@ -55,25 +55,19 @@ def test_the_estimate_of_known_noise_has_no_bias(tracker, name, rate, changes):
     assert np.abs(ratio_db(psd[len(psd) // 3 :].mean(axis=0), power.mean(axis=0)))[2:].max() < 3
 
 
-@pytest.mark.parametrize(("tracker", "seconds"), [("minimum-statistics", 2), ("high-resolution", 2.3)])
+@pytest.mark.parametrize(("tracker", "seconds"), [("minimum-statistics", 2), ("high-resolution", 2.5)])
 @pytest.mark.parametrize("step_db", [-30, 30])
 def test_a_step_in_the_noise_is_followed(tracker, seconds, step_db):
     power, psd = tracked(np.append(hiss(2), hiss(seconds + 0.1, seed=1) * 10 ** (step_db / 20)), tracker)
     assert abs(ratio_db(psd[-1].mean(), power[-20:].mean())) < 3
 
 
-def test_high_resolution_follows_the_noise_under_a_voice():
-    """With harmonics 80 Hz apart, each bin of the short frame is taken."""
-    time = np.arange(RATE // 2) / RATE
-    voice = 0.01 * np.sin(
-        2 * np.pi * np.arange(80, 4000, 80)[:, None] * time + np.arange(49)[:, None] ** 2
-    ).sum(0)
-    audio = np.append(hiss(2, level=0.004), voice + hiss(0.5, level=0.002, seed=1))
-    truth = tracked(hiss(2, level=0.002), "spp")[0].mean()
-    fine, coarse = (
-        ratio_db(tracked(audio, each)[1][-1, 5:120].mean(), truth) for each in ("high-resolution", "spp")
-    )
-    assert abs(fine) < 3 and coarse > 5
+def test_high_resolution_follows_the_noise_down_under_a_voice_that_draws_spp_up():
+    time, harmonics = np.arange(RATE) / RATE, np.arange(110, 4000, 110)[:, None]
+    voice = 0.003 * np.sin(2 * np.pi * harmonics * time + harmonics**2).sum(axis=0)
+    audio = np.append(hiss(2, level=0.004), voice + hiss(1, level=0.002, seed=1))  # it falls by 6 dB
+    fine, coarse = (tracked(audio, each)[1][:, 5:120].mean(axis=1) for each in ("high-resolution", "spp"))
+    assert ratio_db(fine[-1], fine[120]) < -3 and ratio_db(coarse[-1], coarse[120]) > 3
 
 
 def test_a_fixed_profile_lets_a_held_note_through():

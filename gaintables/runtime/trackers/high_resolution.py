@@ -30,9 +30,9 @@ from gaintables.runtime.trackers.tracker import Tracker
 LONG_FRAMES = 3  # the long frame's length, in frames
 THRESHOLD = 3.0  # λ
 NOISE_TIME = 0.1  # s
-# After a rise in the noise few bins pass the test. So σ² is held above the least smoothed power of the last
-# one to two FLOOR_TIMEs.
-FLOOR_TIME, FLOOR_SMOOTHING_TIME = 1.0, 0.07
+# After a rise in the noise few bins pass the test. So σ² is held above a share of the least smoothed power
+# of the last one to two FLOOR_TIMEs.
+FLOOR_SHARE, FLOOR_TIME, FLOOR_SMOOTHING_TIME = 0.25, 1.0, 0.07
 
 _FINE = 4  # the long transform's size over the short one's
 _EDGE = 2 * WIDTH  # fine bins that are mirrored beyond each end
@@ -54,6 +54,7 @@ class HighResolutionTracker(Tracker):
     threshold: float
     bias: float
     noise_alpha: float
+    floor_share: float
     floor_alpha: float
     floor_frames: int
     fine_size: int  # floats for each array of fine bins
@@ -78,6 +79,7 @@ class HighResolutionTracker(Tracker):
             threshold=THRESHOLD,
             bias=selection_bias(THRESHOLD),
             noise_alpha=smoothing_factor(NOISE_TIME, hop),
+            floor_share=FLOOR_SHARE,
             floor_alpha=smoothing_factor(FLOOR_SMOOTHING_TIME, hop),
             floor_frames=math.ceil(FLOOR_TIME / hop),
             fine_size=fine_size,
@@ -151,7 +153,11 @@ def _hold_above_minimum(tracker: HighResolutionTracker, state: Floats, power: Fl
         p = load(smoothed, k) + (load(power, k) - load(smoothed, k)) * step
         lowest = min(load(running_min, k), p)
         store(smoothed, k, p)
-        store(state, k, max(max(load(state, k), min(lowest, load(last_min, k))), TINY_POWER))
+        store(
+            state,
+            k,
+            max(max(load(state, k), min(lowest, load(last_min, k)) * tracker.floor_share), TINY_POWER),
+        )
         store(running_min, k, p if is_due else lowest)
         if is_due:
             store(last_min, k, lowest)
