@@ -202,8 +202,8 @@ class Contents:
             return position + len(header)
         if not (head := self._head_at(position)):
             if not self.spans:  # a chunk has misstated its size
-                label = re.compile(self.dialect.data_label)
-                return next(places_of(label, self.file, position + 1, self._end), self._end)
+                data = re.compile(self.dialect.data_label)
+                return next(places_of(data, self.file, position + 1, self._end), self._end)
             stop = self._next_header(position)
             if not is_filler(self.file, position, stop) and not self._is_cut_chunk(position):
                 self.unread_bytes += stop - position

@@ -148,3 +148,10 @@ def test_flac_in_ogg_stays_lossless(tmp_path):
     gt.enhance_file(path, path, force=True)
     assert described(path)[0]["title"] == "T"
     assert_within_a_step(decoded(path) * 32768, gt.enhance(noisy(), RATE))
+
+
+def test_long_ogg_comment_is_paged_as_rfc_3533_says(tmp_path, tagged):
+    gt.enhance_file(tagged[0], tmp_path / "b.opus")
+    pages = (tmp_path / "b.opus").read_bytes().split(b"OggS\0")[1:4]
+    # The flags and granule position: the first page, an unfinished packet, and its continuation.
+    assert [struct.unpack_from("<Bq", page) for page in pages] == [(2, 0), (0, -1), (1, 0)]
