@@ -6,7 +6,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from gaintables.files.job import FileJob
 from gaintables.files.planning import plan_folder
 from gaintables.files.receipts import RECEIPTS_FOLDER, Receipts, settings_digest
 from gaintables.jobs import submitted, tracked
+from gaintables.methods import MethodLike
 from gaintables.storage.atomic import remove_abandoned
 
 
@@ -32,7 +32,7 @@ class FolderReport:
 def enhance_folder(
     source: AnyPath,
     target: AnyPath,
-    method: Any = "default",
+    method: MethodLike = "default",
     *,
     max_attenuation_db: float | None = None,
     noise: AnyPath | np.ndarray | None = None,
