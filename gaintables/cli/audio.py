@@ -2,9 +2,10 @@
 
 import sys
 from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
@@ -86,7 +87,22 @@ def enhance(
             metavar="OUT", readable=False, help="A file, whose suffix picks the format; a folder; or -."
         ),
     ],
-    method: MethodName = "default",
+    method_name: Annotated[
+        str | None,
+        Option(
+            "--method",
+            "-m",
+            metavar="NAME",
+            help="A method's name, or a table file.  [default: default; with --tracker, em-lsa]",
+        ),
+    ] = None,
+    tracker: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="How the noise is followed: spp, minimum-statistics, high-resolution, or fixed at --noise.",
+        ),
+    ] = None,
     max_attenuation_db: MaxAttenuation = None,
     noise: Annotated[
         str | None,
@@ -119,7 +135,12 @@ def enhance(
     """Reduce the noise in a file, a folder or a pipe."""
     from gaintables.files import Raw, enhance_file, enhance_folder
     from gaintables.files.reading import STANDARD_STREAM
+    from gaintables.methods import as_method
 
+    # The fitted methods have no tracker to exchange.
+    method = as_method(method_name or ("em-lsa" if tracker else "default"))
+    if tracker:
+        method = replace(method, tracker=cast(Any, tracker))  # `Method` checks the name
     layout = None
     if (raw, rate, channels) != (None, None, None):
         layout = Raw(raw or "s16le", rate, 1 if channels is None else channels)

@@ -73,8 +73,9 @@ def enhance_folder(
     settings = FileSettings.of(
         method, max_attenuation_db, link_channels, noise, track=track, bit_rate_kbps=bit_rate_kbps
     )
-    # A bad option is one error now, and not one for each file.
-    replace(settings.enhancing, noise=None, noise_rate=None).enhancer(16_000, 1)
+    # A bad option is one error now, and not one for each file. The real noise must match each file's rate.
+    trial_noise = None if noise is None else np.sin(np.arange(16_000))
+    replace(settings.enhancing, noise=trial_noise, noise_rate=None).enhancer(16_000, 1)
     target.mkdir(parents=True, exist_ok=True)
 
     # Another executor's workers may run elsewhere: they need absolute paths, and cannot share an Event.

@@ -3,6 +3,7 @@ import re
 import signal
 import socket
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import gaintables as gt
 from gaintables.cli import app
 from gaintables.cli.cluster import executor_at
 from gaintables.demo import clip
+from gaintables.methods import METHODS
 from gaintables.storage.opening import locate
 from tests.files.support import (
     RATE,
@@ -47,6 +49,19 @@ def test_enhance_passes_its_options_on(tmp_path):
     assert_within_a_step(read_int16(target), expected)
 
 
+@pytest.mark.parametrize(
+    ("tracker", "method", "source"), [("fixed", None, "in"), ("minimum-statistics", "cg-mmse", "in/a.wav")]
+)
+def test_tracker_replaces_the_methods_own(tmp_path, tracker, method, source):
+    write(tmp_path / "in/a.wav")
+    (tmp_path / "out").mkdir()
+    options = ["--tracker", tracker, "--noise", "0:0.25", *(["-m", method] if method else [])]
+    invoke("enhance", tmp_path / source, tmp_path / source.replace("in", "out"), *options)
+    chosen = replace(METHODS[method or "em-lsa"], tracker=tracker)
+    expected = gt.enhance(noisy(), RATE, chosen, noise=noisy()[:4000])
+    assert_within_a_step(read_int16(tmp_path / "out/a.wav"), expected)
+
+
 def test_bit_rate_and_range_of_noise_reach_a_folder(tmp_path):
     source = write(tmp_path / "in/a.mp3", noisy(4 * RATE))
     invoke(
@@ -66,6 +81,8 @@ def test_bit_rate_and_range_of_noise_reach_a_folder(tmp_path):
         (["a.wav", "b.wav", "--scheduler", "anywhere"], "not a folder"),
         (["a.wav", "b.wav", "--track", "2"], "no track 2"),
         (["a.wav", "b.mp3", "--bit-rate-kbps", "128000"], "in kbit/s"),
+        (["a.wav", "b.wav", "--tracker", "best"], "minimum-statistics"),
+        ([".", "out", "--tracker", "fixed"], "give one as"),
         (["a.wav", "."], "is a folder"),
         ([".", "a.wav"], "not a folder"),
         ([".", "-"], "one file at a time"),

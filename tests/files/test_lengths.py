@@ -183,6 +183,8 @@ def test_known_cases(shared, tmp_path):
     assert np.abs(soundfile.read(tmp_path / "float.wav")[0]).max() == pytest.approx(2, abs=0.2)
     with pytest.warns(AudioWarning, match=r"a hole at .* 1\.02 s of silence"):
         assert len(read_audio(shared / "cases/gap.mkv")[0]) == 4 * RATE
+    gt.enhance_file(shared / "cases/centre-only-5.1.flac", tmp_path / "centre.opus")
+    assert soundfile.read(tmp_path / "centre.opus")[0].std(axis=0).argmax() == 1  # Ogg's place for the centre
     late, whole = (read_audio(shared / "cases" / name)[0] for name in ("late-track.mp4", "unfinished.wav"))
     assert agreement_db(whole, late[RATE // 2 :][: len(whole)]) > 15
 
