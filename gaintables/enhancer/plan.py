@@ -14,7 +14,7 @@ from gaintables.model import Model
 from gaintables.runtime.cells import Axis, Cells, pack_thresholds
 from gaintables.runtime.classic import Classic
 from gaintables.runtime.durations import smoothing_factor
-from gaintables.runtime.fft import fast_size
+from gaintables.runtime.internals.transforms import fast_size
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.stft import DCT2, DCT3, DFT, Stft
 from gaintables.runtime.trackers.high_resolution import HighResolutionTracker
@@ -102,7 +102,7 @@ def _classic(method: Method, table: Table, stft: Stft, linked: int) -> Classic:
         xi_alpha=smoothing_factor(method.xi_time, hop),
         xi_floor=10 ** (method.xi_floor_db / 10),
         gamma_limit=10 ** (method.gamma_limit_db / 10),
-        limits_phase=method.strict_floor,
+        limits_phase=method.strict_floor and bool(method.polarity or method.phase_compensation),
         flips_polarity=method.polarity,
         phase_compensation=method.phase_compensation,
     )

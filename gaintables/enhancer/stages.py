@@ -10,17 +10,16 @@ from gaintables.enhancer.signals import as_audio, packed, refuse_bad_samples
 from gaintables.enhancer.states import gain_floor
 from gaintables.errors import GaintablesError
 from gaintables.methods import MethodLike, as_method
-from gaintables.runtime import samples, stages
-from gaintables.runtime.cells import aligned_zeros
-from gaintables.runtime.channel import HEADER_WORDS, channels_of
+from gaintables.runtime import samples
+from gaintables.runtime.channel import channels_of
 from gaintables.runtime.classic import Classic, decision_directed
 from gaintables.runtime.estimator import TINY_POWER
-from gaintables.runtime.framing import newest_hop
+from gaintables.runtime.framing import add_frames, take_frames
 from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.lookup import look_up_checked
 from gaintables.runtime.loop import Loop, estimate
 from gaintables.runtime.plan import Plan
-from gaintables.runtime.stft import DFT
+from gaintables.runtime.stft import DFT, Batch, transform
 from gaintables.runtime.trackers.tracker import FixedTracker
 
 
@@ -30,10 +29,10 @@ class Spectra(np.ndarray):
     Arithmetic and copies keep that knowledge while they keep the shape.
     """
 
-    headers: Floats | None = None  # the channel's record at each frame
+    tags: np.ndarray | None = None
 
     def __array_finalize__(self, source: Any) -> None:
-        self.headers = getattr(source, "headers", None) if np.shape(source) == self.shape else None
+        self.tags = getattr(source, "tags", None) if np.shape(source) == self.shape else None
 
     def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if result.shape == self.shape:
@@ -68,13 +67,13 @@ class Stages:
         if audio.ndim != 1:
             raise GaintablesError(f"the stages take one channel as (samples,), not {audio.shape}")
         count = (len(audio) + self._plan.latency) // self.hop
-        hops, headers = np.zeros((count, self.hop), np.float32), aligned_zeros(count, HEADER_WORDS)
+        hops, batch = np.zeros((count, self.hop), np.float32), Batch(self._stft, count)
         encoding = samples.ENCODINGS[audio.dtype]
         if samples.read(audio.view(np.uint8), encoding, 0, 1, hops.ravel()[: len(audio)]):
             refuse_bad_samples(audio)
-        rows = aligned_zeros(count, self._stft.spectrum_size)
-        stages.analyse(self._new_loop(self._plan), hops, rows, headers)
-        return self._as_spectra(rows, headers)
+        take_frames(self._plan, self._plan.initial_state.copy(), hops, batch)
+        transform(self._stft, batch, count, True)
+        return self._spectra_in(batch)
 
     def estimate(
         self, spectra: NDArray[Any], noise: ArrayLike | None = None
@@ -97,10 +96,10 @@ class Stages:
             plan = Plan(self._stft, classic.with_tracker(FixedTracker(self._stft)), linked=1)
         elif plan.needs_noise:
             raise GaintablesError("the fixed tracker needs the noise's PSD: give it as `noise`")
-        if needs_samples := plan.estimator.needs_samples:
-            hops = self.synthesise(np.asarray(spectra), len(spectra) * self.hop).reshape(-1, self.hop)
-        loop, rows = self._new_loop(plan), self._as_rows(spectra)
-        channel, coverages = channels_of(loop.states), channels_of(self._headers_of(spectra))["coverage"]
+        loop = self._loop_over(spectra, plan)
+        if plan.estimator.needs_samples:
+            audio = self.synthesise(np.asarray(spectra), len(spectra) * self.hop)
+            loop.batch.hops[:, : self.hop] = audio.reshape(-1, self.hop)
         kept_psd, spare_psd = (
             state[width : 2 * width] for state in (loop.states[0, plan.estimator_at :], loop.spare_state)
         )
@@ -108,10 +107,7 @@ class Stages:
         for row in range(len(spectra)):
             if noise is not None:
                 kept_psd[:] = known[row]
-            if needs_samples:
-                newest_hop.py_func(plan, loop.states[0])[:] = hops[row]
-            loop.spectra[0], channel["coverage"] = rows[row], coverages[row]
-            results[2, row] = kept_psd if estimate(loop, 0) else spare_psd
+            results[2, row] = kept_psd if estimate(loop, row) else spare_psd
             results[:2, row] = loop.scratch[: 2 * width].reshape(2, width)
         xi, gamma, noise_psd = results[:, :, : self.bins]
         return xi, gamma, noise_psd
@@ -132,14 +128,14 @@ class Stages:
     def apply(self, spectra: NDArray[Any], gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
         """The spectra times the gain, with the method's change of polarity or phase."""
         gain, gamma, noise = (self._padded(np.broadcast_to(a, spectra.shape)) for a in (gain, gamma, noise))
-        rows, frame = self._as_rows(spectra), self._new_loop(self._plan).frame
-        power = np.pad(np.abs(np.asarray(spectra)) ** 2, ((0, 0), (0, self._stft.width - self.bins)))
+        loop, power = self._loop_over(spectra, self._plan), self._padded(np.abs(spectra) ** 2)
+        power[:, self.bins :] = 0
         # `Classic` finds γ and the noise PSD in the second row of its scratch space and of its state.
         scratch, state = np.tile(gamma, 4), np.tile(noise, 2)
-        for row, parts in enumerate(zip(*self._stft.parts_of(rows), strict=True)):
-            frame.gain[:], frame.power[:] = gain[row], power[row]
-            self._plan.estimator.apply(state[row], frame, scratch[row], *parts)
-        return self._as_spectra(rows, getattr(spectra, "headers", None))
+        for row, spectrum in enumerate(loop.batch.spectra):
+            loop.frame.gain[:], loop.frame.power[:] = gain[row], power[row]
+            self._plan.estimator.apply(state[row], loop.frame, scratch[row], spectrum)
+        return self._spectra_in(loop.batch)
 
     def synthesise(self, spectra: NDArray[Any], length: int) -> Floats:
         """The first `length` samples, aligned with those that were analysed.
@@ -147,14 +143,12 @@ class Stages:
         As in `enhance`, the DC offset that `analyse` set aside comes back at the method's lowest gain.
         """
         lag = len(self._stft.synthesis_window) - self.hop
-        # Empty frames push the last sums out.
-        rows, headers = (
-            np.pad(each, ((0, -(-lag // self.hop)), (0, 0)))
-            for each in (self._as_rows(spectra), self._headers_of(spectra))
-        )
-        hops = np.empty((len(rows), self.hop), np.float32)
-        offset_gain = np.float32(max(self._floor, self._plan.estimator.min_gain))
-        stages.synthesise(self._new_loop(self._plan), rows, headers, offset_gain, hops)
+        count = len(spectra) + -(-lag // self.hop)  # empty frames push the last sums out
+        batch, hops = Batch(self._stft, count), np.empty((count, self.hop), np.float32)
+        self._fill(batch, spectra)
+        batch.tags["first_gain"] = batch.tags["last_gain"] = max(self._floor, self._plan.estimator.min_gain)
+        transform(self._stft, batch, len(spectra), False)
+        add_frames(self._plan, self._plan.initial_state.copy(), batch, hops)
         return hops.ravel()[lag:][:length]
 
     def _classic(self) -> Classic:
@@ -164,33 +158,25 @@ class Stages:
             )
         return self._plan.estimator
 
-    def _new_loop(self, plan: Plan) -> Loop:
-        loop = Loop(plan, plan.initial_state[None].copy())
+    def _loop_over(self, spectra: NDArray[Any], plan: Plan) -> Loop:
+        loop = Loop(plan, plan.initial_state[None].copy(), rows=len(spectra))
         loop.frame.gain_floor = channels_of(loop.states)["gain_floor"] = self._floor
+        self._fill(loop.batch, spectra)
         return loop
 
-    def _as_spectra(self, rows: Floats, headers: Floats | None) -> Spectra:
-        real, imag = (part[:, : self.bins] for part in self._stft.parts_of(rows))
-        spectra = real.astype(np.complex64 if self._stft.transform == DFT else np.float32).view(Spectra)
-        if self._stft.transform == DFT:
-            spectra.imag = imag
-        spectra.headers = headers
+    def _spectra_in(self, batch: Batch) -> Spectra:
+        values = batch.complex_spectra if self._stft.transform == DFT else batch.spectra
+        spectra = values[:, : self.bins].view(Spectra)
+        spectra.tags = batch.tags
         return spectra
 
-    def _as_rows(self, spectra: NDArray[Any]) -> Floats:
-        rows = aligned_zeros(len(self._checked(spectra)), self._stft.spectrum_size)
-        real, imag = self._stft.parts_of(rows)
-        real[:, : self.bins] = np.real(spectra)
-        if self._stft.transform == DFT:
-            imag[:, : self.bins] = np.imag(spectra)
-        return rows
-
-    def _headers_of(self, spectra: NDArray[Any]) -> Floats:
-        """Spectra from elsewhere have no offset, and each of their frames is whole unless it is zero."""
-        if (headers := getattr(spectra, "headers", None)) is None:
-            headers = aligned_zeros(len(spectra), HEADER_WORDS)
-            channels_of(headers)["coverage"] = np.any(spectra, axis=1)
-        return headers
+    def _fill(self, batch: Batch, spectra: NDArray[Any]) -> None:
+        count, tags = len(self._checked(spectra)), getattr(spectra, "tags", None)
+        self._spectra_in(batch)[:count] = spectra
+        if tags is None:
+            batch.tags["coverage"][:count] = np.any(spectra, axis=1)
+        else:
+            batch.tags[:count] = tags
 
     def _checked(self, values: NDArray[Any]) -> NDArray[Any]:
         if np.shape(values)[1:] != (self.bins,):

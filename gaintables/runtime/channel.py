@@ -28,12 +28,7 @@ _FIELDS = {
     # The DC offset.
     "offset": np.float32,
     "offset_samples": np.float32,  # that it is the mean of
-    "hop_offset": np.float32,  # what was taken from this span of the newest hop
-    "offset_start": np.int32,
-    "offset_end": np.int32,
     # Digital silence. The counts are in samples, and each has a ceiling.
-    "is_silent": np.int32,  # the newest hop
-    "coverage": np.float32,  # of the newest frame: see `silence.frame_coverage`
     "last_sample": np.float32,
     "constant_run": np.int32,  # of whole hops that equal it
     "sounding": np.int32,  # since the last silent hop

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gaintables.runtime.arrays import mean
+from gaintables.runtime.arrays import copy, mean
 from gaintables.runtime.estimator import Estimator, Frame, apply_gain
 from gaintables.runtime.internals.compiling import compiled, universal
 from gaintables.runtime.internals.lanes import WIDTH, largest, load, padded, repeat, store
 from gaintables.runtime.internals.structs import Constants, Vector
 from gaintables.runtime.kernel import gains_of_vectors
-from gaintables.runtime.phase import allowed_share, blend, compensate_phase, flip_polarity
+from gaintables.runtime.phase import compensate_phase, flip_polarity, limit_change
 from gaintables.runtime.trackers.spp import Presence, spp_at
 from gaintables.runtime.trackers.tracker import Tracker, track_noise
 
@@ -72,17 +72,16 @@ class Classic(Estimator):
         return largest(spp_at(repeat(mean(gamma[: self.bins])), self.presence.slope, self.presence.bias))
 
     @compiled
-    def apply(self, state: Vector, frame: Frame, scratch: Vector, real: Vector, imag: Vector) -> None:
+    def apply(self, state: Vector, frame: Frame, scratch: Vector, spectrum: Vector) -> None:
         gain, width = frame.gain, len(frame.gain)
-        if self.flips_polarity or self.phase_compensation:
-            gamma, noise_psd = scratch[width:], state[width : width + self.bins]
-            new_real, new_imag = scratch[2 * width :], scratch[3 * width :]
-            if self.flips_polarity:
-                flip_polarity(gain, gamma, real, new_real)
-            else:
-                compensate_phase(noise_psd, self.phase_compensation, real, imag, new_real, new_imag)
-            is_limited = self.limits_phase and frame.gain_floor > 0
-            share = allowed_share(frame, real, imag, new_real, new_imag) if is_limited else np.float32(1)
-            blend(real, new_real, share)
-            blend(imag, new_imag, share)
-        apply_gain(gain, real, imag)
+        gamma, noise_psd, original = scratch[width:], state[width : width + self.bins], scratch[2 * width :]
+        is_limited = self.limits_phase and frame.gain_floor > 0
+        if is_limited:
+            copy(spectrum, original)
+        if self.flips_polarity:
+            flip_polarity(gain, gamma, spectrum)
+        if self.phase_compensation:
+            compensate_phase(noise_psd, self.phase_compensation, spectrum)
+        if is_limited:
+            limit_change(original, frame, spectrum)
+        apply_gain(gain, spectrum)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.internals.compiling import compiled, shared
-from gaintables.runtime.internals.lanes import WIDTH, Floats, keep_loops_rolled, load, store
+from gaintables.runtime.internals.lanes import Floats
 from gaintables.runtime.internals.structs import Matrix, Struct, Vector, virtual
 
 TINY_POWER = np.float32(1e-32)  # keeps every ratio finite
@@ -46,14 +46,19 @@ class Estimator(Struct, frozen=True):
 
     @virtual
     @compiled
-    def apply(self, state: Vector, frame: Frame, scratch: Vector, real: Vector, imag: Vector) -> None:
-        """Change one channel's spectrum after `step`. For the DCT, `imag` is empty."""
-        apply_gain(frame.gain, real, imag)
+    def apply(self, state: Vector, frame: Frame, scratch: Vector, spectrum: Vector) -> None:
+        """Change one channel's spectrum after `step`."""
+        apply_gain(frame.gain, spectrum)
 
 
 @shared
-def apply_gain(gain: Floats, real: Floats, imag: Floats) -> None:
-    keep_loops_rolled()
-    for part in real, imag:
-        for k in range(0, len(part), WIDTH):
-            store(part, k, load(part, k) * load(gain, k))
+def apply_gain(gain: Floats, spectrum: Floats) -> None:
+    """A spectrum that is longer than the gain is complex."""
+    if len(spectrum) > len(gain):
+        for k in range(len(gain)):
+            value = gain[k]
+            spectrum[2 * k] *= value
+            spectrum[2 * k + 1] *= value
+    else:
+        for k in range(len(gain)):
+            spectrum[k] *= gain[k]

@@ -1,10 +1,12 @@
 """From a channel's samples to windowed frames, and back by overlap-add."""
 
+from typing import Any
+
 import numpy as np
 
-from gaintables.runtime.arrays import copy_vectors, mean
+from gaintables.runtime.arrays import copy, copy_vectors, mean
 from gaintables.runtime.channel import HEADER_WORDS, Channel, channel_of
-from gaintables.runtime.internals.compiling import inlined, shared, viewing
+from gaintables.runtime.internals.compiling import compiled, inlined, shared, viewing
 from gaintables.runtime.internals.lanes import (
     WIDTH,
     Floats,
@@ -17,6 +19,7 @@ from gaintables.runtime.internals.lanes import (
 )
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.silence import frame_coverage, note_hop
+from gaintables.runtime.stft import Batch
 
 _COUNTING = np.arange(WIDTH, dtype=np.float32)
 
@@ -35,39 +38,34 @@ def finished_hop(plan: Plan, state: Floats) -> Floats:
 
 
 @shared
-def take_frame(plan: Plan, state: Floats, windowed: Floats) -> None:
-    """Window the frame that the newest hop completes."""
+def take_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
+    """Window the frame that the newest hop completes into a row of the batch, and make room for the next."""
     keep_loops_rolled()
     stft, channel, window = plan.stft, channel_of(state), plan.stft.analysis_window
     samples, hop = state[HEADER_WORDS : HEADER_WORDS + len(window)], newest_hop(plan, state)
-    channel.is_silent = note_hop(channel, hop, len(window))
+    tag, windowed = batch.tags[row], batch.frames[row]
+    tag.is_silent = note_hop(channel, hop, len(window))
     if plan.offset_span:
-        _remove_offset(plan, channel, hop)
-    channel.coverage = frame_coverage(channel, samples, window, stft.hop)
+        _remove_offset(plan, channel, hop, tag)
+    tag.coverage = frame_coverage(channel, samples, window, stft.hop)
     for i in range(0, stft.size, WIDTH):
         store(windowed, i, load(samples, i) * load(window, i) if i < len(window) else repeat(0))
-
-
-@inlined
-def drop_hop(plan: Plan, state: Floats) -> None:
-    """Make room for the next hop."""
-    samples = state[HEADER_WORDS : HEADER_WORDS + len(plan.stft.analysis_window)]
-    copy_vectors(samples[plan.stft.hop :], samples)
+    if len(batch.hops):
+        copy_vectors(hop, batch.hops[row])
+    copy_vectors(samples[stft.hop :], samples)
 
 
 @shared
-def add_frame(plan: Plan, state: Floats, frame: Floats, first_gain: float, last_gain: float) -> None:
-    """Drop the finished hop and add a frame, which finishes the next.
-
-    The newest hop's DC offset comes back with a gain that goes from `first_gain` to `last_gain`.
-    """
+def add_frame(plan: Plan, state: Floats, batch: Batch, row: int) -> None:
+    """Drop the finished hop, and add a row of the batch, which finishes the next, with its DC offset."""
     keep_loops_rolled()
-    channel, window, hop = channel_of(state), plan.stft.synthesis_window, plan.stft.hop
-    samples, sums = frame[len(plan.stft.analysis_window) - len(window) :], state[plan.sums_at :]
+    tag, window, hop = batch.tags[row], plan.stft.synthesis_window, plan.stft.hop
+    samples, sums = batch.frames[row, len(plan.stft.analysis_window) - len(window) :], state[plan.sums_at :]
     overlap = len(window) - hop
     for i in range(0, overlap, WIDTH):
         store(sums, i, load(sums, i + hop) + load(samples, i) * load(window, i))
-    offset, start, end = channel.hop_offset, channel.offset_start, channel.offset_end
+    offset, start, end = tag.offset, tag.offset_start, tag.offset_end
+    first_gain, last_gain = tag.first_gain, tag.last_gain
     slope, n = (last_gain - first_gain) / np.float32(hop), load(_COUNTING, 0)
     for i in range(overlap, len(window), WIDTH):
         restored = where((n >= start) & (n < end), (n * slope + first_gain) * offset, 0)
@@ -76,7 +74,7 @@ def add_frame(plan: Plan, state: Floats, frame: Floats, first_gain: float, last_
 
 
 @shared
-def _remove_offset(plan: Plan, channel: Channel, hop: Floats) -> None:
+def _remove_offset(plan: Plan, channel: Channel, hop: Floats, tag: Any) -> None:
     """Move a hop's DC offset past the transform, where it would leak into every bin."""
     keep_apart()
     start, end = 0, len(hop)
@@ -86,7 +84,7 @@ def _remove_offset(plan: Plan, channel: Channel, hop: Floats) -> None:
     while start < end and hop[start] == 0:
         start += 1
     samples, offset = hop[start:end], channel.offset
-    if not channel.is_silent:
+    if not tag.is_silent:
         heard = min(channel.offset_samples, plan.offset_span) + len(samples)
         level = np.float32(mean(samples))
         offset += (level - offset) * np.float32(len(samples) / heard)
@@ -98,7 +96,7 @@ def _remove_offset(plan: Plan, channel: Channel, hop: Floats) -> None:
         offset = channel.last_sample  # too long for a clipped peak, so it is all offset
     for i in range(len(samples)):
         samples[i] -= offset
-    channel.hop_offset, channel.offset_start, channel.offset_end = offset, start, end
+    tag.offset, tag.offset_start, tag.offset_end = offset, start, end
 
 
 @inlined
@@ -107,3 +105,19 @@ def _all_within(samples: Floats, limit: float) -> bool:
     while i < len(samples) and abs(samples[i]) < limit:
         i += 1
     return i == len(samples)
+
+
+@compiled
+def take_frames(plan: Plan, state: Floats, hops: Floats, batch: Batch) -> None:
+    """`take_frame` for each row of `hops`."""
+    for row in range(len(hops)):
+        copy(hops[row], newest_hop(plan, state))
+        take_frame(plan, state, batch, row)
+
+
+@compiled
+def add_frames(plan: Plan, state: Floats, batch: Batch, hops: Floats) -> None:
+    """`add_frame` for each row of `hops`, which gets what that frame finishes."""
+    for row in range(len(hops)):
+        add_frame(plan, state, batch, row)
+        copy(finished_hop(plan, state), hops[row])

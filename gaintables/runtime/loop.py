@@ -1,30 +1,42 @@
 """The frame loop: one compiled call takes a block of some channels from samples to samples."""
 
+import math
 from collections.abc import Callable
 from functools import cache
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from gaintables.runtime import samples, stft
+from gaintables.runtime import samples
 from gaintables.runtime.activity import note_probability
 from gaintables.runtime.arrays import copy_vectors
 from gaintables.runtime.cells import aligned_zeros
 from gaintables.runtime.channel import Channel, channel_of
 from gaintables.runtime.estimator import TINY_POWER, Frame
-from gaintables.runtime.framing import add_frame, drop_hop, finished_hop, newest_hop, take_frame
+from gaintables.runtime.framing import add_frame, finished_hop, newest_hop, take_frame
 from gaintables.runtime.internals.buffers import ANY_OBJECT, ARRAY_TYPE, PACKED, WRITEABLE, bytes_at, describe
-from gaintables.runtime.internals.compiling import compiled, entry_point, inlined
-from gaintables.runtime.internals.lanes import WIDTH, Floats, keep_loops_rolled, load, padded, repeat, store
+from gaintables.runtime.internals.compiling import compiled, entry_point, inlined, shared
+from gaintables.runtime.internals.lanes import (
+    WIDTH,
+    Floats,
+    evens,
+    keep_loops_rolled,
+    load,
+    odds,
+    padded,
+    repeat,
+    store,
+)
 from gaintables.runtime.internals.structs import Addresses, Integers, Matrix, Struct, Vector
+from gaintables.runtime.internals.transforms import BATCH
 from gaintables.runtime.plan import Plan
 from gaintables.runtime.samples import DTYPES, SAMPLE_BYTES, Bytes
-from gaintables.runtime.stft import parts_of
+from gaintables.runtime.stft import Batch, transform
 
 RAMP_TIME = 0.05  # s, that the gain floor takes to move by 1
 
-_RUN = 4096  # samples that one channel advances before the next, so that interleaved ones stay in the cache
+_ROWS = 32  # frames enough to hide a transform call's fixed cost, and still in the cache
+_RUN_HOPS = 64  # that one channel advances before the next: interleaved samples then stay in the cache
 _DTYPE_IDS = np.array([id(dtype) for dtype in DTYPES], np.int64)
 
 
@@ -32,7 +44,7 @@ class Loop(Struct):
     """A plan, the channels that run on it, and the scratch space of one thread."""
 
     plan: Plan
-    states: Matrix  # a row for each slot. Linked channels follow the first, and use its estimator's state
+    states: Matrix  # a row for each slot. Linked channels use the estimator's state in their first
     slots: Integers  # the first `slot_count` are the rows that a call advances
     slot_count: int
     is_pooled: bool  # a block has a row for each of those slots, and not a column for every slot
@@ -45,26 +57,15 @@ class Loop(Struct):
 
     array_type: int
     dtype_ids: Addresses
-
-    windowed: Vector
-    spectra: Matrix  # a row for each linked channel
+    batch: Batch
     frame: Frame
-    stft_scratch: Vector
     scratch: Vector  # the estimator's
     spare_state: Vector  # the estimator's, for a frame that it must not learn from
 
-    def __init__(self, plan: Plan, states: Floats, slots: range | None = None) -> None:
-        slots, transform = slots or range(len(states)), plan.stft
-        sizes = {
-            "windowed": transform.frame_size,
-            "spectra": plan.linked * transform.spectrum_size,
-            "stft_scratch": transform.scratch_size,
-            "scratch": plan.estimator.scratch_size,
-            "spare_state": len(plan.initial_state) - plan.estimator_at,
-        }
-        edges = [0, *accumulate(map(padded, sizes.values()))]
-        memory = aligned_zeros(edges[-1])
-        buffers = {name: memory[start:end] for name, (start, end) in zip(sizes, pairwise(edges), strict=True)}
+    def __init__(
+        self, plan: Plan, states: Floats, slots: range | None = None, rows: int | None = None
+    ) -> None:
+        group, slots = math.lcm(BATCH, plan.linked), slots or range(len(states))
         super().__init__(
             plan=plan,
             states=states,
@@ -73,12 +74,17 @@ class Loop(Struct):
             ndim=1 if len(states) == 1 else 2,
             array_type=ARRAY_TYPE,
             dtype_ids=_DTYPE_IDS,
-            frame=Frame.of_width(transform.width),
-            spectra=buffers.pop("spectra").reshape(plan.linked, -1),
-            **buffers,
+            batch=Batch(
+                plan.stft,
+                max(_ROWS // group, 1) * group if rows is None else rows,
+                plan.estimator.needs_samples,
+            ),
+            frame=Frame.of_width(plan.stft.width),
+            scratch=aligned_zeros(plan.estimator.scratch_size),
+            spare_state=aligned_zeros(len(plan.initial_state) - plan.estimator_at),
         )
         if plan.estimator.needs_samples:
-            self.frame.hops = aligned_zeros(plan.linked, padded(transform.hop))
+            self.frame.hops = aligned_zeros(plan.linked, padded(plan.stft.hop))
 
 
 @cache
@@ -94,75 +100,92 @@ def _process(loop: Loop, block: Any, out: Any) -> bool:
     They must be packed arrays of one shape that fits the slots, with the same one of DTYPES, and either
     be the same memory or not overlap.
     """
-    source_at, dtype, ndim, rows, columns = describe(block, loop.array_type, PACKED)
+    source, dtype, ndim, rows, columns = describe(block, loop.array_type, PACKED)
     found = describe(out, loop.array_type, PACKED | WRITEABLE)
-    target_at, encoding = found[0], 0
+    target, encoding = found[0], 0
     while encoding < len(loop.dtype_ids) and loop.dtype_ids[encoding] != dtype:
         encoding += 1
     if encoding == len(loop.dtype_ids) or found[1:] != (dtype, ndim, rows, columns):
         return False
     size = rows * columns * SAMPLE_BYTES[encoding]
     fits = (ndim, rows) == (2, loop.slot_count) if loop.is_pooled else columns == len(loop.states)
-    if not fits or 0 < abs(target_at - source_at) < size:
+    if not fits or 0 < abs(target - source) < size:
         return False
     loop.encoding, loop.ndim, loop.is_swapped = encoding, ndim, False
-
-    source, target = bytes_at(source_at, size), bytes_at(target_at, size)
     length, stride = (columns, 1) if loop.is_pooled else (rows, columns)
-    for start in range(0, length, _RUN):
-        index = 0
-        while index < loop.slot_count:
-            slot = loop.slots[index]
-            if start == 0:
-                channel_of(loop.states[slot]).block_frames = 0
-            position = start * stride + (index * length if loop.is_pooled else slot)
-            _advance(loop, slot, source, target, position, stride, min(_RUN, length - start))
-            index += loop.plan.linked
+    run = _RUN_HOPS * loop.plan.stft.hop
+    for start in range(0, length, run):
+        _advance(
+            loop,
+            bytes_at(source, size),
+            bytes_at(target, size),
+            start,
+            min(run, length - start),
+            length,
+            stride,
+        )
     return True
 
 
 @inlined
 def _advance(
-    loop: Loop, slot: int, source: Bytes, target: Bytes, position: int, stride: int, count: int
+    loop: Loop, source: Bytes, target: Bytes, begin: int, count: int, length: int, stride: int
 ) -> None:
-    """Take a slot and those linked to it through `count` samples that lie `stride` apart from `position`."""
-    plan, leader = loop.plan, channel_of(loop.states[slot])
-    hop, read, written = plan.stft.hop, 0, 0
-    while written < count:
-        pending = leader.pending
-        filled = min(pending + count - read, hop)
-        # A hop's first finished sample goes out for the sample that completed its frame.
-        first, end = pending + 1 + written - read, min(filled + 1, hop)
-        for i in range(plan.linked):
-            state = loop.states[slot + i]
-            new, ready = newest_hop(plan, state)[pending:filled], finished_hop(plan, state)[first:end]
-            bad = samples.read(source, loop.encoding, position + i + read * stride, stride, new)
-            channel_of(state).bad_samples += bad
-            samples.write(ready, loop.encoding, position + i + written * stride, stride, target)
-        read, written = read + filled - pending, written + end - first
-        leader.pending = filled if filled < hop else 0
-        if filled == hop:
-            _enhance_frame(loop, slot)
+    """Take every slot through `count` samples from `begin`, of the `length` that the block has for each."""
+    plan, slots, tags, encoding = loop.plan, loop.slots, loop.batch.tags, loop.encoding
+    hop, end, rows = plan.stft.hop, begin + count, 0
+    for first in range(0, loop.slot_count, plan.linked):
+        leader, start = channel_of(loop.states[slots[first]]), begin
+        origin = first * length if loop.is_pooled else slots[first]
+        if begin == 0:
+            leader.block_frames = 0
+        while start < end:
+            pending = leader.pending
+            taken = min(end - start, hop - pending)
+            for i in range(plan.linked):
+                state, position = loop.states[slots[first + i]], origin + i + start * stride
+                new = newest_hop(plan, state)[pending : pending + taken]
+                channel_of(state).bad_samples += samples.read(source, encoding, position, stride, new)
+                if start == begin:  # what an earlier frame finished
+                    ready = finished_hop(plan, state)[pending + 1 : pending + 1 + taken]
+                    samples.write(ready, encoding, position, stride, target)
+            start += taken
+            if pending + taken < hop:
+                leader.pending = pending + taken
+                break
+            leader.pending = 0
+            # Not before now: the batch's output reaches into the samples that were just read.
+            if rows == len(tags):
+                _finish_batch(loop, rows, stride, target)
+                rows = 0
+            for i in range(plan.linked):
+                tag = tags[rows]
+                tag.slot, tag.position = slots[first + i], origin + i + (start - 1) * stride
+                tag.length = min(hop, end - start + 1)
+                take_frame(plan, loop.states[tag.slot], loop.batch, rows)
+                rows += 1
+    if rows:
+        _finish_batch(loop, rows, stride, target)
 
 
-@inlined
-def _enhance_frame(loop: Loop, slot: int) -> None:
-    plan, frame, leader = loop.plan, loop.frame, loop.states[slot]
-    for i in range(plan.linked):
-        take_frame(plan, loop.states[slot + i], loop.windowed)
-        stft.forward(plan.stft, loop.windowed, loop.spectra[i], loop.stft_scratch)
-
-    earlier_floor = _ramp_floor(channel_of(leader), plan.hop_seconds)
-    state = leader[plan.estimator_at :] if estimate(loop, slot) else loop.spare_state
-    min_gain = plan.estimator.min_gain
-    offset_gains = max(earlier_floor, min_gain), max(frame.gain_floor, min_gain)
-
-    for i in range(plan.linked):
-        real, imag = parts_of(plan.stft, loop.spectra[i])
-        plan.estimator.apply(state, frame, loop.scratch, real, imag)
-        stft.inverse(plan.stft, loop.spectra[i], loop.windowed, loop.stft_scratch)
-        add_frame(plan, loop.states[slot + i], loop.windowed, *offset_gains)
-        drop_hop(plan, loop.states[slot + i])
+@shared
+def _finish_batch(loop: Loop, rows: int, stride: int, target: Bytes) -> None:
+    plan, batch = loop.plan, loop.batch
+    transform(plan.stft, batch, rows, np.bool_(True))
+    for first in range(0, rows, plan.linked):
+        state = loop.states[batch.tags[first].slot]
+        earlier_floor = _ramp_floor(channel_of(state), plan.hop_seconds)
+        used = state[plan.estimator_at :] if estimate(loop, first) else loop.spare_state
+        for row in range(first, first + plan.linked):
+            plan.estimator.apply(used, loop.frame, loop.scratch, batch.spectra[row])
+            tag, min_gain = batch.tags[row], plan.estimator.min_gain
+            tag.first_gain, tag.last_gain = max(earlier_floor, min_gain), max(loop.frame.gain_floor, min_gain)
+    transform(plan.stft, batch, rows, np.bool_(False))
+    for row in range(rows):
+        tag = batch.tags[row]
+        state = loop.states[tag.slot]
+        add_frame(plan, state, batch, row)
+        samples.write(finished_hop(plan, state)[: tag.length], loop.encoding, tag.position, stride, target)
 
 
 @inlined
@@ -175,19 +198,20 @@ def _ramp_floor(channel: Channel, hop_seconds: float) -> float:
 
 
 @compiled
-def estimate(loop: Loop, slot: int) -> bool:
-    """Set the frame's gain from the loop's spectra. Returns whether the slot learnt from them."""
+def estimate(loop: Loop, first: int) -> bool:
+    """Set the frame's gain from the linked rows that start at `first`. Returns whether it was learnt from."""
     keep_loops_rolled()
-    plan, frame = loop.plan, loop.frame
-    channel, state = channel_of(loop.states[slot]), loop.states[slot, plan.estimator_at :]
+    plan, frame, tags = loop.plan, loop.frame, loop.batch.tags
+    channel = channel_of(loop.states[tags[first].slot])
+    state = loop.states[tags[first].slot, plan.estimator_at :]
     coverage, is_silent = np.float32(0), True
+    for row in range(first, first + plan.linked):
+        coverage, is_silent = max(coverage, tags[row].coverage), is_silent and tags[row].is_silent
+    scale = np.float32(1) / np.sqrt(coverage) if coverage else np.float32(1)
     for i in range(plan.linked):
-        linked = channel_of(loop.states[slot + i])
-        coverage, is_silent = max(coverage, linked.coverage), is_silent and linked.is_silent
-    for i in range(plan.linked):
-        _measure(loop, i, np.float32(1) / np.sqrt(coverage) if coverage else np.float32(1))
+        _measure(loop.batch.spectra[first + i], scale, i, plan.linked, frame)
         if plan.estimator.needs_samples:
-            copy_vectors(newest_hop(plan, loop.states[slot + i]), frame.hops[i])
+            copy_vectors(loop.batch.hops[first + i], frame.hops[i])
     frame.count, frame.gain_floor = channel.frame_count, channel.gain_floor
     frame.is_noise, frame.is_primed = loop.is_priming, channel.is_primed
 
@@ -209,16 +233,19 @@ def estimate(loop: Loop, slot: int) -> bool:
 
 
 @inlined
-def _measure(loop: Loop, index: int, scale: float) -> None:
+def _measure(spectrum: Floats, scale: float, index: int, linked: int, frame: Frame) -> None:
     """Add the spectrum of one of the linked channels, times `scale`, to the frame."""
-    real, imag = parts_of(loop.plan.stft, loop.spectra[index])
-    powers, reals, imags = loop.frame.power, loop.frame.real, loop.frame.imag
-    share, weight = scale * scale / np.float32(loop.plan.linked), scale / np.float32(index + 1)
-    for k in range(0, len(real), WIDTH):
+    powers, reals, imags = frame.power, frame.real, frame.imag
+    share, weight = scale * scale / np.float32(linked), scale / np.float32(index + 1)
+    for k in range(0, len(powers), WIDTH):
         power, x, y = repeat(TINY_POWER), repeat(0), repeat(0)
         if index:
             power, x, y = load(powers, k), load(reals, k), load(imags, k)
-        a, b = load(real, k), load(imag, k) if len(imag) else repeat(0)
+        if len(spectrum) > len(powers):
+            low, high = load(spectrum, 2 * k), load(spectrum, 2 * k + WIDTH)
+            a, b = evens(low, high), odds(low, high)
+        else:
+            a, b = load(spectrum, k), repeat(0)
         store(powers, k, power + (a * a + b * b) * share)
         store(reals, k, x + a * weight)
         store(imags, k, y + b * weight)

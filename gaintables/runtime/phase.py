@@ -1,60 +1,58 @@
-"""The papers' changes of sign and phase, from Y to Y′."""
+"""The papers' changes of sign and phase."""
 
 import numpy as np
 
 from gaintables.runtime.estimator import TINY_POWER, Frame
-from gaintables.runtime.internals.compiling import shared
-from gaintables.runtime.internals.lanes import WIDTH, Floats, load, repeat, square_root, store, total, where
+from gaintables.runtime.internals.compiling import shared, summing
+from gaintables.runtime.internals.lanes import Floats
+
+_ONE, _HALF, _EPSILON = np.array([1, 0.5, 1e-14], np.float32)
 
 
 @shared
-def flip_polarity(gain: Floats, gamma: Floats, real: Floats, new_real: Floats) -> None:
-    """Negate Y where both |Y|² and |X̂|² lie below the noise (Shi et al., Algorithm 1)."""
-    for k in range(0, len(gain), WIDTH):
-        g, snr, y = load(gain, k), load(gamma, k), load(real, k)
-        store(new_real, k, where((snr < 1) & (g * g * snr < 1), 0 - y, y))
+def flip_polarity(gain: Floats, gamma: Floats, spectrum: Floats) -> None:
+    """Negate a real Y where both |Y|² and |X̂|² lie below the noise (Shi et al., Algorithm 1)."""
+    for k in range(len(gain)):
+        flips = (gamma[k] < _ONE) & (gain[k] * gain[k] * gamma[k] < _ONE)
+        spectrum[k] = -spectrum[k] if flips else spectrum[k]
 
 
 @shared
-def compensate_phase(
-    noise_psd: Floats, strength: float, real: Floats, imag: Floats, new_real: Floats, new_imag: Floats
-) -> None:
+def compensate_phase(noise_psd: Floats, strength: float, spectrum: Floats) -> None:
     """Give Y the phase of Y + Λ, with Λ = strength·σ negated above Nyquist, and keep the signal's real part.
 
     That real part has the mean of the two halves' spectra: |Y|·((Y+Λ)/|Y+Λ| + (Y−Λ)/|Y−Λ|)/2.
     """
-    for k in range(0, len(real), WIDTH):
-        x, y, shift = load(real, k), load(imag, k), square_root(load(noise_psd, k)) * strength
-        power = x * x + y * y + TINY_POWER
-        common = y * y + TINY_POWER + power * 1e-14
-        above = square_root(power / ((x + shift) * (x + shift) + common)) * 0.5
-        below = square_root(power / ((x - shift) * (x - shift) + common)) * 0.5
-        store(new_real, k, x * (above + below) + shift * (above - below))
-        store(new_imag, k, y * (above + below))
-    for k in 0, len(noise_psd) - 1:  # these two belong to neither half
-        new_real[k] = real[k]
+    for k in range(1, len(noise_psd) - 1):
+        real, imaginary, shift = spectrum[2 * k], spectrum[2 * k + 1], strength * np.sqrt(noise_psd[k])
+        common = imaginary * imaginary + TINY_POWER
+        power = real * real + common
+        above = _HALF * np.sqrt(power / ((real + shift) * (real + shift) + common + power * _EPSILON))
+        below = _HALF * np.sqrt(power / ((real - shift) * (real - shift) + common + power * _EPSILON))
+        spectrum[2 * k] = (real + shift) * above + (real - shift) * below
+        spectrum[2 * k + 1] = imaginary * (above + below)
 
 
-@shared
-def allowed_share(frame: Frame, real: Floats, imag: Floats, new_real: Floats, new_imag: Floats) -> float:
-    """How much of the change can be made without removing more of the frame than the gain floor allows.
+@summing
+def limit_change(original: Floats, frame: Frame, spectrum: Floats) -> None:
+    """Take back as much of a change of phase as would remove more of the frame than the gain floor allows.
 
     Overlap-add cancels what is out of phase. So the part of G·Y′ in phase with Y, Σ G·Re(Y′Y*), is
     held at floor·Σ|Y|² or more. Bins are weighted by the frame's power, so linked channels are treated alike.
     """
-    margin = loss = repeat(0)
-    for k in range(0, len(real), WIDTH):
-        x, gain, power = load(real, k), load(frame.gain, k), load(frame.power, k)
-        own, lost = x * x, x * (x - load(new_real, k))
-        if len(imag):
-            y = load(imag, k)
-            own, lost = own + y * y, lost + y * (y - load(new_imag, k))
-        margin = margin + max(gain - frame.gain_floor, 0) * power
-        loss = loss + gain * power * (lost / (own + TINY_POWER))
-    return total(margin) / total(loss) if total(loss) > total(margin) else np.float32(1)  # type: ignore[return-value]
-
-
-@shared
-def blend(values: Floats, new: Floats, share: float) -> None:
-    for k in range(0, len(values), WIDTH):
-        store(values, k, load(values, k) * (np.float32(1) - share) + load(new, k) * share)
+    gain, power, floor = frame.gain, frame.power, frame.gain_floor
+    margin = loss = np.float32(0)
+    is_complex = len(spectrum) > len(gain)
+    for k in range(len(gain)):
+        if is_complex:
+            real, imaginary = original[2 * k], original[2 * k + 1]
+            own = real * real + imaginary * imaginary
+            in_phase = real * spectrum[2 * k] + imaginary * spectrum[2 * k + 1]
+        else:
+            own, in_phase = original[k] * original[k], original[k] * spectrum[k]
+        margin += max(gain[k] - floor, np.float32(0)) * power[k]
+        loss += gain[k] * power[k] * ((own - in_phase) / (own + TINY_POWER))
+    if loss > margin:
+        share = margin / loss
+        for i in range(len(spectrum)):
+            spectrum[i] = original[i] + (spectrum[i] - original[i]) * share

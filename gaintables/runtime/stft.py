@@ -1,23 +1,39 @@
-"""The short-time Fourier transform (STFT) of one frame, or its DCT counterpart."""
+"""The short-time Fourier transform (STFT), or its DCT counterpart, over a batch of frames."""
+
+from typing import Annotated, Any
 
 import numpy as np
+from numba import from_dtype
 
-from gaintables.runtime import fft
 from gaintables.runtime.cells import aligned_zeros
-from gaintables.runtime.fft import MARGIN, Fft
-from gaintables.runtime.internals.compiling import inlined, shared, viewing
-from gaintables.runtime.internals.lanes import Floats, padded
-from gaintables.runtime.internals.structs import Matrix, Struct, Vector
+from gaintables.runtime.internals.compiling import compiled, inlined
+from gaintables.runtime.internals.lanes import WIDTH, Floats, padded
+from gaintables.runtime.internals.structs import ComplexMatrix, Matrix, Struct, Vector
+from gaintables.runtime.internals.transforms import BATCH, MAX_LONE_DFT, dct, inverse_real_fft, real_fft
 
 DFT, DCT2, DCT3 = range(3)
-_HALF = np.float32(0.5)
+
+# What goes with a frame from analysis to synthesis.
+TAG = np.dtype(
+    [
+        ("position", np.int64),  # in the caller's array, of the first sample that the frame finishes
+        ("length", np.int32),  # of the finished samples that the call has room for
+        ("slot", np.int32),  # the channel's
+        ("is_silent", np.int32),  # its newest hop
+        ("coverage", np.float32),  # see `silence.frame_coverage`
+        # The DC offset that was taken from a span of the newest hop, and its gain at the hop's two ends.
+        ("offset", np.float32),
+        ("offset_start", np.int32),
+        ("offset_end", np.int32),
+        ("first_gain", np.float32),
+        ("last_gain", np.float32),
+    ],
+    align=True,
+)
 
 
 class Stft(Struct, frozen=True):
-    """Lengths are in samples. Both directions are orthonormal.
-
-    A spectrum is a row of `spectrum_size` floats, which `parts_of` divides.
-    """
+    """Lengths are in samples. Both directions are orthonormal."""
 
     rate: float  # Hz
     hop: int
@@ -25,93 +41,68 @@ class Stft(Struct, frozen=True):
     bins: int
     width: int  # the bins, padded to whole vectors
     transform: int
-    # Zeros follow both in memory, up to a whole vector.
+    # Zeros follow both windows in memory, up to a whole vector.
     analysis_window: Vector
     synthesis_window: Vector  # for the end of the frame; holds the overlap-add's normalisation
 
-    fft: Fft
-    dct_rotations: Matrix  # √2·cos and √2·sin of πk/2N
-    frame_size: int
-    spectrum_size: int
-    scratch_size: int
-
     def __init__(self, rate: float, hop: int, size: int, transform: int, *windows: Floats) -> None:
-        bins, real_fft = size // 2 + 1 if transform == DFT else size, Fft(size)
-        width, frame_size = padded(bins), padded(size) + 2 * MARGIN
-        angles = np.pi * np.arange(0 if transform == DFT else size // 2 + 1) / (2 * size)
-        analysis, synthesis = (aligned_zeros(len(window) + MARGIN)[: len(window)] for window in windows)
+        bins = size // 2 + 1 if transform == DFT else size
+        analysis, synthesis = (aligned_zeros(len(window) + WIDTH)[: len(window)] for window in windows)
         analysis[:], synthesis[:] = windows
         super().__init__(
             rate=rate,
             hop=hop,
             size=size,
             bins=bins,
-            width=width,
+            width=padded(bins),
             transform=transform,
             analysis_window=analysis,
             synthesis_window=synthesis,
-            fft=real_fft,
-            dct_rotations=(np.sqrt(2) * np.array([np.cos(angles), np.sin(angles)])).astype(np.float32),
-            frame_size=frame_size,
-            spectrum_size=2 * width + 3 * MARGIN,
-            scratch_size=real_fft.scratch_size + (0 if transform == DFT else 3 * frame_size),
         )
 
-    def parts_of(self, spectra: Floats) -> tuple[Floats, Floats]:
-        """`parts_of` for Python, and for rows of spectra."""
-        real, imag = parts_of.py_func(self, spectra.T)
-        return real.T, imag.T
+
+class Batch(Struct):
+    """Scratch space, with a row for each frame."""
+
+    frames: Matrix
+    spectra: Matrix  # the DFT's are pairs of real and imaginary parts
+    complex_spectra: ComplexMatrix  # the same memory
+    hops: Matrix  # the newest of each frame, or no rows if the estimator does not need them
+    tags: Annotated[np.ndarray, from_dtype(TAG)[::1]]
+
+    def __init__(self, stft: Stft, rows: int, keeps_hops: bool = False) -> None:
+        spectra = aligned_zeros(rows, stft.width * (2 if stft.transform == DFT else 1))
+        super().__init__(
+            frames=aligned_zeros(
+                rows, padded(stft.size) + 16
+            ),  # rows 2**n bytes apart would share cache sets
+            spectra=spectra,
+            complex_spectra=spectra.view(np.complex64),
+            hops=aligned_zeros(rows if keeps_hops else 0, padded(stft.hop)),
+            tags=np.zeros(rows, TAG),
+        )
 
 
-@viewing
-def parts_of(stft: Stft, spectrum: Floats) -> tuple[Floats, Floats]:
-    """The real and the imaginary parts, in whole vectors. The DCT's imaginary parts are empty."""
-    imag_at, imag_width = 2 * MARGIN + stft.width, stft.width if stft.transform == DFT else 0
-    return spectrum[MARGIN : MARGIN + stft.width], spectrum[imag_at : imag_at + imag_width]
+@compiled
+def transform(stft: Stft, batch: Batch, rows: int, forward: bool) -> None:
+    """The first `rows` frames to spectra, or back."""
+    frames, spectra, complex_spectra = batch.frames, batch.spectra, batch.complex_spectra
+    bins, size = stft.bins, stft.size
+    # A one-dimensional call skips a microsecond of set-up.
+    lone = rows % BATCH if stft.transform != DFT or size <= MAX_LONE_DFT else 0
+    for row in range(lone):
+        _call_library(stft, frames[row, :size], spectra[row, :bins], complex_spectra[row, :bins], forward)
+    if rows > lone:
+        rest = slice(lone, rows)
+        _call_library(stft, frames[rest, :size], spectra[rest, :bins], complex_spectra[rest, :bins], forward)
 
 
 @inlined
-def forward(stft: Stft, frame: Floats, spectrum: Floats, scratch: Floats) -> None:
-    real, imag = parts_of(stft, spectrum)
-    if stft.transform == DFT:
-        fft.forward(stft.fft, frame, real, imag, scratch)
+def _call_library(stft: Stft, frames: Any, spectra: Any, complex_spectra: Any, forward: bool) -> None:
+    if stft.transform != DFT:
+        source, target = (frames, spectra) if forward else (spectra, frames)
+        dct(source, target, 2 if forward == (stft.transform == DCT2) else 3)
+    elif forward:
+        real_fft(frames, complex_spectra)
     else:
-        _dct(stft, stft.transform == DCT2, frame, real, scratch)
-
-
-@inlined
-def inverse(stft: Stft, spectrum: Floats, frame: Floats, scratch: Floats) -> None:
-    real, imag = parts_of(stft, spectrum)
-    if stft.transform == DFT:
-        fft.inverse(stft.fft, real, imag, frame, scratch)
-    else:
-        _dct(stft, stft.transform != DCT2, real, frame, scratch)
-
-
-@shared
-def _dct(stft: Stft, is_type_2: bool, source: Floats, target: Floats, scratch: Floats) -> None:
-    """Type II, or its inverse, type III, by the FFT of the even samples and then the odd ones backwards
-    (Makhoul 1980)."""
-    size, half, cos, sin = stft.size, stft.size // 2, stft.dct_rotations[0], stft.dct_rotations[1]
-    folded = scratch[stft.fft.scratch_size :]
-    real, imag = folded[stft.frame_size :], folded[2 * stft.frame_size :]
-    if is_type_2:
-        for n in range(half):
-            folded[n], folded[np.uintp(size - 1 - n)] = source[2 * n], source[2 * n + 1]
-        fft.forward(stft.fft, folded, real, imag, scratch)
-        for k in range(half):
-            target[k + 1] = cos[k + 1] * real[k + 1] + sin[k + 1] * imag[k + 1]
-        for k in range(half):
-            target[np.uintp(size - 1 - k)] = sin[k + 1] * real[k + 1] - cos[k + 1] * imag[k + 1]
-        target[0] = real[0]
-    else:
-        for k in range(half):
-            low, high = source[k + 1] * _HALF, source[np.uintp(size - 1 - k)] * _HALF
-            real[k + 1], imag[k + 1] = (
-                cos[k + 1] * low + sin[k + 1] * high,
-                sin[k + 1] * low - cos[k + 1] * high,
-            )
-        real[0] = source[0]
-        fft.inverse(stft.fft, real, imag, folded, scratch)
-        for n in range(half):
-            target[2 * n], target[2 * n + 1] = folded[n], folded[np.uintp(size - 1 - n)]
+        inverse_real_fft(complex_spectra, frames)

@@ -86,7 +86,7 @@ def test_a_failed_save_does_not_revive_old_code(module, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "changed", ["llvmlite.__version__", "gaintables.runtime.internals.compiling._SOURCES"]
+    "changed", ["rocket_fft.__version__", "gaintables.runtime.internals.compiling._SOURCES"]
 )
 def test_a_change_to_what_the_code_calls_is_a_miss(module, monkeypatch, changed):
     assert module(1)() == 1

@@ -46,7 +46,9 @@ class _CacheFiles:
         return Path(f"{self._stem}.{hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:12]}.nbc")
 
     def _seal(self, key: Any, payload: bytes) -> bytes:
-        versions = [library.__version__ for library in (numba, llvmlite, np)]
+        import rocket_fft
+
+        versions = [library.__version__ for library in (numba, llvmlite, np, rocket_fft)]
         return hashlib.sha256(repr((key, self._stamp, _SOURCES, versions)).encode() + payload).digest()
 
 

@@ -169,6 +169,14 @@ def has_wide_registers(_: Any) -> Any:
     return types.boolean(), emit
 
 
+def _alternate(first: int) -> Any:
+    """Every other lane of two vectors, end to end."""
+    order = list(range(first, 2 * WIDTH, 2))
+    return intrinsic(
+        lambda _, a, b: (a(a, b), lambda _, builder, __, args: _shuffle(builder, args[0], args[1], order))
+    )
+
+
 def _repeater(width: int) -> Any:
     lanes = LanesType(types.float32, width)
 
@@ -204,6 +212,7 @@ def _reducer(emit: Callable[..., Any]) -> Any:
 
 repeat = _repeater(WIDTH)
 single = _repeater(1)  # one lane: a lone bin runs the same code as a vector of them
+evens, odds = _alternate(0), _alternate(1)
 to_float = _converter("sitofp", types.float32)
 truncate = _converter("fptosi", types.int32)
 bits_of = _converter("bitcast", types.int32)

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 Vector = Annotated[NDArray[np.float32], types.float32[::1]]
 Matrix = Annotated[NDArray[np.float32], types.float32[:, ::1]]
+ComplexMatrix = Annotated[NDArray[np.complex64], types.complex64[:, ::1]]
 Integers = Annotated[NDArray[np.int32], types.int32[::1]]
 Addresses = Annotated[NDArray[np.int64], types.int64[::1]]
 IntegerMatrix = Annotated[NDArray[np.int32], types.int32[:, ::1]]

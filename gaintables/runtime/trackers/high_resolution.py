@@ -15,15 +15,13 @@ import math
 
 import numpy as np
 
-from gaintables.runtime import fft
 from gaintables.runtime.arrays import copy_vectors, fill
 from gaintables.runtime.durations import smoothing_factor
 from gaintables.runtime.estimator import TINY_POWER, Frame
-from gaintables.runtime.fft import MARGIN, Fft
 from gaintables.runtime.internals.compiling import compiled, inlined
-from gaintables.runtime.internals.lanes import WIDTH, Floats, load, padded, repeat, store, where
-from gaintables.runtime.internals.shuffles import evens
+from gaintables.runtime.internals.lanes import WIDTH, Floats, evens, load, odds, padded, repeat, store, where
 from gaintables.runtime.internals.structs import Vector
+from gaintables.runtime.internals.transforms import real_fft
 from gaintables.runtime.stft import DFT, Stft
 from gaintables.runtime.trackers.tracker import Tracker
 
@@ -46,7 +44,7 @@ def selection_bias(threshold: float) -> float:
 
 
 class HighResolutionTracker(Tracker):
-    fft: Fft
+    size: int  # of the long transform
     hop: int
     window: Vector  # of the long frame; zeros follow it, up to a whole vector
     is_complex: bool  # the DCT's bins are half as far apart as the DFT's
@@ -60,18 +58,18 @@ class HighResolutionTracker(Tracker):
     fine_size: int  # floats for each array of fine bins
 
     def __init__(self, stft: Stft, linked: int, **settings: object) -> None:
-        short, hop, long_fft = stft.analysis_window, stft.hop / stft.rate, Fft(_FINE * stft.size)
+        short, hop, size = stft.analysis_window, stft.hop / stft.rate, _FINE * stft.size
         length = LONG_FRAMES * len(short)
         window = np.zeros(padded(length), np.float32)[:length]
         window[:] = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2  # Hann
         window *= np.sqrt(_FINE * (short @ short) / (window @ window))  # so that both have one PSD
-        reach = min(long_fft.size // len(short), _EDGE)
-        weights = np.abs(np.fft.fft(short, long_fft.size)[np.arange(-reach, reach + 1)]) ** 2
-        fine_size = _FINE * padded(stft.size // 2 + 1) + 2 * _EDGE + 2 * MARGIN
+        reach = min(size // len(short), _EDGE)
+        weights = np.abs(np.fft.fft(short, size)[np.arange(-reach, reach + 1)]) ** 2
+        fine_size = _FINE * padded(stft.size // 2 + 1) + 2 * _EDGE + 2 * WIDTH
         super().__init__(
             initial_state=np.zeros(ROWS * stft.width + WIDTH + linked * (padded(length) + WIDTH), np.float32),
-            scratch_size=5 * fine_size + long_fft.scratch_size,
-            fft=long_fft,
+            scratch_size=5 * fine_size,
+            size=size,
             hop=stft.hop,
             window=window,
             is_complex=stft.transform == DFT,
@@ -107,8 +105,8 @@ def _fine_periodogram(
     tracker: HighResolutionTracker, long_frames: Floats, hops: Floats, scratch: Floats
 ) -> None:
     """Take in the newest hops, and leave the channels' mean periodogram in `scratch`, from _EDGE on."""
-    window, size, part, hop = tracker.window, tracker.fft.size, tracker.fine_size, tracker.hop
-    fine, real, imag, windowed = scratch[_EDGE:], scratch[part:], scratch[2 * part :], scratch[3 * part :]
+    window, size, part, hop = tracker.window, tracker.size, tracker.fine_size, tracker.hop
+    fine, spectrum, windowed = scratch[_EDGE:], scratch[part : 3 * part], scratch[3 * part :]
     share, last = 1 / len(hops), size // 2
     fill(fine[: last + 1], TINY_POWER)
     for channel in range(len(hops)):
@@ -117,9 +115,10 @@ def _fine_periodogram(
         copy_vectors(hops[channel, :hop], samples[len(window) - hop :])
         for i in range(0, size, WIDTH):
             store(windowed, i, load(samples, i) * load(window, i) if i < len(window) else repeat(0))
-        fft.forward(tracker.fft, windowed, real, imag, scratch[5 * part :])
+        real_fft(windowed[:size], spectrum.view(np.complex64)[: last + 1])
         for k in range(0, last + 1, WIDTH):
-            a, b = load(real, k), load(imag, k)
+            low, high = load(spectrum, 2 * k), load(spectrum, 2 * k + WIDTH)
+            a, b = evens(low, high), odds(low, high)
             store(fine, k, load(fine, k) + (a * a + b * b) * share)
     fill(scratch[_EDGE + last + 1 : part], _NEVER_NOISE)
     for k in range(1, len(tracker.weights) // 2 + 1):
