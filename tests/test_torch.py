@@ -70,6 +70,8 @@ def test_it_broadcasts_and_keeps_its_precision_in_a_half_precision_network():
     xi, gamma = torch.rand(2, 1, 5).half().permute(2, 0, 1), torch.rand(7).bfloat16()
     np.testing.assert_allclose(module(xi, gamma), gt.load("l-lsa")(xi.float(), gamma.float()), rtol=5e-7)
     assert module(torch.tensor(1), torch.tensor(2.0)).item() == pytest.approx(gt.exact("l-lsa", 1, 2))
+    edge = torch.tensor(np.inf).half()
+    assert module(edge, edge).item() == pytest.approx(gt.load("l-lsa")(np.inf, np.inf))
     assert module(torch.ones(0, 3), torch.ones(3)).shape == (0, 3)
     assert not module.state_dict()
     assert module.to("meta")(xi.to("meta"), gamma.to("meta")).shape == (5, 2, 7)

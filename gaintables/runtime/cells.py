@@ -119,9 +119,8 @@ def pack_thresholds(xi: Axis, gamma: Axis, lower: ArrayLike, upper: ArrayLike, f
 def _finish(floats: NDArray[np.float32], xi: Axis, gamma: Axis, row_words: int, column_words: int) -> Cells:
     cells = floats.view(np.int32)
     first_row, first_column = (int(first) >> shift for first, _, shift in (xi.header(), gamma.header()))
-    origin = HEADER_WORDS - first_row * row_words - first_column * column_words
     cells[:ORIGIN] = *xi.header(), *gamma.header()
-    cells[ORIGIN] = np.int64(origin).astype(np.int32)  # it may wrap round, as the kernel's sum then does
+    cells[ORIGIN] = HEADER_WORDS - first_row * row_words - first_column * column_words
     cells[ROW_WORDS], cells[LENGTH] = row_words, len(cells)
     cells.flags.writeable = False
     return cells

@@ -72,8 +72,8 @@ def test_gains_of_zero_are_not_taken_for_patches_nor_patches_for_gains():
 
 
 def test_the_finest_and_farthest_grid_is_addressed_rightly():
-    """Its origin is far outside the range of an int32."""
-    xi, gamma = Axis(63, 64, 9), Axis(56, 64, 10)
+    """Within the limits on tables, this origin comes nearest to the end of an int32's range."""
+    xi, gamma = Axis(63, 64, 10), Axis(60, 64, 10)
     nodes = np.random.default_rng(0).uniform(1, 2, (xi.cells + 1, gamma.cells + 1)).astype(np.float32)
     gains = gt.lookup(pack_gains(xi, gamma, nodes), xi.nodes[:-1:37, None], gamma.nodes[:-1])
     np.testing.assert_array_equal(gains, nodes[:-1:37, :-1])
@@ -86,6 +86,7 @@ def test_thresholds_are_compared_not_interpolated():
     x, g = np.clip(xi, 2.0**-3, 4), np.clip(gamma, 0.25, 16)
     passes = (g < x / 2) | ((x >= 1) & (g >= 3 * x))
     np.testing.assert_array_equal(gt.lookup(cells, xi, gamma), np.where(passes, 1, 0.25))
+    assert gt.lookup(cells, 2, [1, 6]).tolist() == [0.25, 1]  # on the thresholds themselves
 
 
 @pytest.mark.parametrize("name", ["l-lsa", "bg2"])
@@ -142,6 +143,12 @@ def test_any_layout_broadcasts_to_float32(arrange):
     gain = gt.lookup(CELLS, xi, gamma)
     assert gain.dtype == np.float32
     np.testing.assert_allclose(gain, interpolated(xi, gamma), rtol=1e-5)
+
+
+@pytest.mark.parametrize("look_up", [gt.lookup, compiled_arrays])
+def test_a_float64_out_is_filled(look_up):
+    xi, gamma = np.float64(snrs(100))
+    np.testing.assert_allclose(look_up(CELLS, xi, gamma, np.empty(100)), interpolated(xi, gamma), rtol=1e-5)
 
 
 def test_compiled_code_takes_strided_float64_matrices():

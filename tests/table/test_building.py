@@ -10,6 +10,7 @@ from mpmath import exp, sqrt
 from scipy import special
 
 import gaintables as gt
+from gaintables.table.formula import ArrayFormula
 from tests import references
 
 NARROW = {"xi_db": (-9, 6), "gamma_db": (-6, 9)}
@@ -105,10 +106,16 @@ def test_a_users_function_becomes_a_methods_table(tmp_path):
     assert 0 < gt.enhance(noise, 8000, table).std() < 0.3
 
 
+def test_a_vectorised_function_may_overwrite_its_arguments():
+    snrs = np.full((2, 5), 4.0)
+    assert (ArrayFormula(lambda xi, gamma: np.sqrt(xi, out=gamma))(*snrs) == 2).all()
+    assert (snrs == 4).all()
+
+
 def test_a_vectorised_function_is_tabulated_and_the_file_says_so(tmp_path):
     def floored_lsa(xi, gamma, floor):
-        xi /= 1 + xi
-        return np.maximum(xi * np.exp(special.exp1(xi * gamma) / 2), floor)
+        wiener = xi / (1 + xi)
+        return np.maximum(wiener * np.exp(special.exp1(wiener * gamma) / 2), floor)
 
     gt.build(floored_lsa, vectorized=True, floor=0.3, **NARROW).save(tmp_path / "mine.h5")
     table, snrs = gt.load(tmp_path / "mine.h5"), narrow_snrs()

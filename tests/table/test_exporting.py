@@ -8,6 +8,7 @@ import pytest
 from scipy import io
 
 import gaintables as gt
+from gaintables.exporting.spline import fit_spline
 from gaintables.runtime.cells import Axis
 from gaintables.table import Table
 from gaintables.table.accuracy import is_clear
@@ -34,11 +35,11 @@ def compiled(tmp_path):
     if not shutil.which("gcc"):
         pytest.skip("needs gcc")
 
-    def compile_table(table, **options):
+    def compile_table(table, *more_flags, **options):
         gt.export(table, tmp_path / "2nd gain.h", **options)
         (tmp_path / "main.c").write_text(MAIN)
         flags = "-std=c99 -O2 -Wall -Wextra -Werror -pedantic -Wconversion -Wdouble-promotion -Wshadow"
-        subprocess.run(["gcc", *flags.split(), "main.c", "-o", "main"], cwd=tmp_path, check=True)
+        subprocess.run(["gcc", *flags.split(), *more_flags, "main.c", "-o", "main"], cwd=tmp_path, check=True)
 
         def gain(xi, gamma):
             pairs = np.float32([xi, gamma]).T.tobytes()
@@ -70,7 +71,7 @@ def test_a_whole_tables_header_and_file_find_the_same_worst_error_on_the_ridge(t
 
 
 @pytest.mark.parametrize(
-    ("name", "budget", "loop_error"), [("em-lsa", 16_000, 0.002), ("l-lsa", 16_000, 0.01), ("l-lsa", 999, 1)]
+    ("name", "budget", "loop_error"), [("em-lsa", 16_000, 0.0012), ("l-lsa", 16_000, 0.01), ("l-lsa", 999, 1)]
 )
 def test_a_budget_is_kept_and_the_stated_errors_are_true(compiled, name, budget, loop_error):
     gain, header = compiled(name, budget_bytes=budget)
@@ -84,7 +85,7 @@ def test_a_budget_is_kept_and_the_stated_errors_are_true(compiled, name, budget,
 
 
 def test_a_spline_reads_any_input_as_a_point_of_its_range(compiled):
-    gain, _ = compiled("em-lsa", budget_bytes=4000)
+    gain, _ = compiled("em-lsa", "-fsanitize=address", budget_bytes=4000)
     bits = np.random.default_rng(0).integers(2**32, size=(2, 20_000), dtype=np.uint32).view(np.float32)
     assert references.errors_db(gain(*bits), gt.lookup(gt.load("em-lsa").cells, *bits)).max() < 0.02
 
@@ -98,6 +99,23 @@ def test_the_smallest_splines_hold_a_power_law_on_any_range(compiled, octaves, b
     assert stated(r"Data: (\d+)", header) <= budget
     snrs = 2 ** np.random.default_rng(0).uniform(-40, np.subtract(octaves, 40), (1000, 2)).T
     assert references.errors_db(gain(*snrs), np.sqrt(snrs[0] / snrs[1])).max() < 0.01
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("level", "stripe"), [(1, 1), (0, 0), (0, 1e30)])
+def test_a_spline_of_flat_or_extreme_gains_stays_finite(compiled, level, stripe):
+    axis, gains = Axis(-8, 8, 2), np.full((65, 65), float(level))
+    gains[:, 31:33] = stripe
+    gain, _ = compiled(Table("flat", "dft", axis, axis, gains), budget_bytes=2000)
+    found = gain(np.ones(999), np.geomspace(2.0**-8, 2.0**8, 999))
+    assert ((found >= 0) & (found < 2.0**121)).all()
+    np.testing.assert_allclose(found[[0, -1]], level, rtol=0.01, atol=2e-12)
+
+
+def test_a_spline_that_overshoots_stays_within_a_float():
+    axis = Axis(-8, 8, 0)
+    spline = fit_spline(lambda xi, gamma: 1e30 * (np.sin(6 * np.log2(xi * gamma)) > 0), axis, axis, 1000)
+    assert np.abs(spline.offset + spline.step * spline.codes).max() < 126
 
 
 @pytest.mark.parametrize("budget", [400, 2000])

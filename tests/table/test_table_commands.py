@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import gaintables as gt
 from gaintables.cli import app
 from gaintables.estimators.catalogue import NAMES
+from gaintables.evaluation import benchmark
 
 
 def run(command):
@@ -91,6 +92,15 @@ def test_an_existing_file_is_replaced_only_by_force(tmp_path, command, name, sta
     assert (tmp_path / name).read_bytes() == b"mine"
     run(f"{command} -o {name} --force")
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_bench_times_new_data_in_each_call_and_sleeps_only_when_paced(monkeypatch):
+    events, snrs = [], np.float32(np.random.default_rng(0).exponential(size=(2, benchmark.BINS)))
+    monkeypatch.setattr(benchmark.time, "sleep", events.append)
+    for pause in 0, 0.01:
+        benchmark._median_time(lambda xi, gamma: events.append(xi[0]), snrs, 3, pause)
+    assert len(set(events[:3])) == 3
+    assert events[3::2] == [0.01] * 3
 
 
 def test_bench_reports_errors_and_the_change_in_audio(small_binary):

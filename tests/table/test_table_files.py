@@ -231,3 +231,19 @@ def test_verify_finds_a_shifted_threshold(path, small_binary):
     small_binary.save(path)
     with pytest.raises(gt.GaintablesError, match="a decision is wrong"):
         gt.verify(edited(path, scale("lower/values", ..., 1.02)))
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (
+            lambda f: scale("lower/values", np.argmax(f["lower/values"][:] > 0.3), 1.1)(f),
+            "a decision is wrong",
+        ),
+        (lambda f: f.attrs.modify("floor", 0.2), "floor is"),
+    ],
+)
+def test_verify_finds_one_wrong_threshold_or_floor(path, small_binary, edit, message):
+    small_binary.save(path)
+    with pytest.raises(gt.GaintablesError, match=message):
+        gt.verify(edited(path, edit), samples=1)
