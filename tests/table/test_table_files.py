@@ -247,3 +247,9 @@ def test_verify_finds_one_wrong_threshold_or_floor(path, small_binary, edit, mes
     small_binary.save(path)
     with pytest.raises(gt.GaintablesError, match=message):
         gt.verify(edited(path, edit), samples=1)
+
+
+@pytest.mark.parametrize("samples", [0, 2.5, 10**6])
+def test_verify_refuses_a_wrong_number_of_samples(samples):
+    with pytest.raises(gt.GaintablesError, match="samples must be"):
+        gt.verify("em-lsa", samples=samples)
