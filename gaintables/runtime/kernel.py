@@ -150,14 +150,21 @@ def gains_of_vectors(cells: Cells, xi: Floats, gamma: Floats, out: Floats, count
 
 
 @inlined
+def _fetch_ahead(snrs: Floats, k: int) -> None:
+    prefetch(snrs, k + _PREFETCH_BINS)
+    if isinstance(snrs[k], np.float64):  # a vector of these spans two cache lines
+        prefetch(snrs, k + _PREFETCH_BINS + WIDTH // 2)
+
+
+@inlined
 def _pipeline(cells: Cells, header: Header, xi: Floats, gamma: Floats, out: Floats, count: int) -> bool:
     """Read each cell some vectors after locating it, so that the CPU has many reads under way at once."""
     ring = on_stack(_RING_WORDS)
     invalid = repeat(0)
     for k in range(0, count + _LAG, WIDTH):
         if k < count:
-            prefetch(xi, k + _PREFETCH_BINS)
-            prefetch(gamma, k + _PREFETCH_BINS)
+            _fetch_ahead(xi, k)
+            _fetch_ahead(gamma, k)
             x, g = load(xi, k), load(gamma, k)
             invalid = where((x >= 0) & (g >= 0), invalid, 1)
             position, u, v = _find_cell(header, x, g)
