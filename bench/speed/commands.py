@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -34,20 +35,15 @@ def rows(audio) -> Iterator[Row]:
         def enhance(path):
             return sys.executable, "-m", "gaintables", "enhance", path, out, "--force"
 
-        for rate in 48_000, 16_000:
-            hour = wav(3600, rate)
-            afftdn = "ffmpeg", "-y", "-i", hour, "-af", "afftdn", out
-            ours, theirs = race(partial(run, *enhance(hour)), partial(run, *afftdn), rounds=3)
-            yield Row(f"One hour, {rate // 1000} kHz WAV", ours, "s", "`ffmpeg -af afftdn`", theirs)
-        long, short = (
-            int(run(sys.executable, "-c", PEAK_KILOBYTES, *enhance(path))) for path in (hour, wav(60))
-        )
-        yield Row("Peak memory, one hour", long / 1e3, "MB", "One minute", short / 1e3)
-
-        brief, imports = enhance(wav(3)), "import numba, h5py, soundfile, scipy.fft"
-        ours, theirs = race(partial(run, *brief), partial(run, sys.executable, "-c", imports))
-        yield Row("A 3 s file", ours, "s", f"`{imports}`", theirs)
-        [first] = race(
-            lambda: run("env", f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=scratch)}", *brief), rounds=1
-        )
-        yield Row("The first run, compiling", first, "s")
+        long, short = wav(600, 48_000), wav(3)
+        afftdn = "ffmpeg", "-y", "-i", long, "-af", "afftdn", out
+        ours, theirs = race(partial(run, *enhance(long)), partial(run, *afftdn), rounds=3)
+        yield Row("Ten minutes, 48 kHz WAV", ours, "s", "`ffmpeg -af afftdn`", theirs)
+        peaks = [
+            int(run(sys.executable, "-c", PEAK_KILOBYTES, *enhance(path))) / 1e3 for path in (long, short)
+        ]
+        yield Row("Peak memory, ten minutes", peaks[0], "MB", "A 3 s file", peaks[1])
+        yield Row("A 3 s file", *race(partial(run, *enhance(short)), rounds=3), "s")
+        start = time.perf_counter()
+        run("env", f"NUMBA_CACHE_DIR={scratch}", *enhance(short))
+        yield Row("The first run, compiling", time.perf_counter() - start, "s")

@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 
 import gaintables as gt
+from bench.speed.streams import CALLS, packets_of_calls, pool_of_calls
 from bench.speed.timing import Row, noisy_speech, race
 
 
@@ -23,33 +24,27 @@ def rows(audio) -> Iterator[Row]:
         os.sched_setaffinity(0, allowed)
 
     def compare(work, job):
-        two, one = race(partial(on, 2, job), partial(on, 1, job), rounds=7) * 1e3
+        two, one = race(partial(on, 2, job), partial(on, 1, job), rounds=3) * 1e3
         return Row(work, two, "ms", "One core", one)
 
-    def stream(block_samples, _):
-        enhancer, out = gt.Enhancer(16_000), np.empty(block_samples, np.float32)
-        for block in noisy.reshape(-1, block_samples):
-            enhancer.process(block, out)
+    def serve(process):
+        out = np.empty_like(ticks[0])
+        for packets in ticks:
+            process(packets, out)
 
-    def streams(block_samples):
+    def serve_both(pools):
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
-            list(threads.map(partial(stream, block_samples), range(4)))
+            list(threads.map(serve, pools))
 
     def folder(source):
         with tempfile.TemporaryDirectory() as target:
             gt.enhance_folder(source, target)
 
-    for channels in 2, 8:
-        many = np.stack([np.roll(noisy, 9999 * channel) for channel in range(channels)], axis=1)
-        yield compare(f"{channels} channels of 5 minutes", partial(gt.enhance, many, 16_000))
-    for milliseconds in 1000, 10:
-        yield compare(
-            f"4 streams in threads, {milliseconds:,} ms blocks", partial(streams, 16 * milliseconds)
-        )
-    for count, seconds in (8, 300), (300, 4):
-        with tempfile.TemporaryDirectory() as source:
-            for number in range(count):
-                soundfile.write(
-                    Path(source, f"{number}.wav"), np.roll(noisy, 9999 * number)[: seconds * 16_000], 16_000
-                )
-            yield compare(f"A folder of {count} files of {seconds} s", partial(folder, source))
+    stereo, ticks = np.stack([noisy, np.roll(noisy, 9999)], axis=1), packets_of_calls(audio, 25)
+    yield compare("Two channels of 5 minutes", partial(gt.enhance, stereo, 16_000))
+    pools = [pool_of_calls("default") for _ in range(2)]
+    yield compare(f"Two pools of {CALLS} calls on two threads, 0.5 s", partial(serve_both, pools))
+    with tempfile.TemporaryDirectory() as source:
+        for number in range(8):
+            soundfile.write(Path(source, f"{number}.wav"), np.roll(noisy, 9999 * number), 16_000)
+        yield compare("A folder of 8 files of 5 minutes", partial(folder, source))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,13 @@ def race(*jobs: Callable[[], object], rounds: int = 9, least_seconds: float = 0.
 
 def noisy_speech(audio, seconds: float, rate: int = 16_000) -> np.ndarray:
     """Held-out speech in held-out noise at 5 dB, repeated after a minute or so."""
+    return np.resize(_mixtures(audio, rate), round(seconds * rate))
+
+
+@cache
+def _mixtures(audio, rate: int) -> np.ndarray:
     speech, noise = corpus.SCORING_SPEECH(audio), corpus.SCORING_NOISE(audio)
     if rate > 16_000:
         speech, noise = corpus.files(audio, "fullband/speech_*"), corpus.files(audio, "fullband/noise_*")
     trials = mixtures(speech, noise, [5], utterances=1, rate=rate, seed=2)
-    return np.resize(np.concatenate([trial.load().noisy for trial in trials]), round(seconds * rate))
+    return np.concatenate([trial.load().noisy for trial in trials])
