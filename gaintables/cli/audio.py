@@ -190,7 +190,7 @@ def live(
 ) -> None:
     """Enhance a microphone as you speak. Wear headphones."""
     from gaintables.files.enhancing import settings_of
-    from gaintables.files.live import describe_devices, run
+    from gaintables.files.live import DeviceError, describe_devices, run
 
     if list_devices:
         for line in describe_devices() or ["No audio devices."]:
@@ -203,8 +203,11 @@ def live(
         int(name) if name and name.isdecimal() else name for name in (input_device, output_device)
     )
     meters = run(settings, (heard, played), rate, channels, block_ms / 1000)
-    with _announcing_compilation():
-        meter = next(meters)
+    try:
+        with _announcing_compilation():
+            meter = next(meters)
+    except DeviceError as error:
+        raise GaintablesError(f"{error}: see the devices with `gaintables live --list`") from error
     with closing(meters), suppress(KeyboardInterrupt):
         warn(f"{meter.describe_latency()}. Ctrl-C stops.")
         for _ in meters:

@@ -12,6 +12,10 @@ from gaintables.enhancer.settings import Settings
 from gaintables.errors import GaintablesError, import_extra
 
 
+class DeviceError(GaintablesError):
+    """PortAudio knows no such device, or refuses the rate or the channels."""
+
+
 @dataclass
 class Meter:
     """A running stream's state, kept up to date by the audio thread."""
@@ -48,7 +52,7 @@ def _portaudio() -> Iterator[Any]:
         raise
     except (sounddevice.PortAudioError, ValueError) as error:
         cause = " ".join(str(error).split())
-        raise GaintablesError(f"{cause}: see the devices with `gaintables live --list`") from error
+        raise DeviceError(cause) from error
 
 
 def describe_devices() -> list[str]:
