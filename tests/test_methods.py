@@ -91,3 +91,11 @@ def test_a_method_made_from_a_model_takes_the_models_settings(name):
 def test_an_unknown_name_lists_the_methods():
     with pytest.raises(gt.GaintablesError, match=r"default, low-latency.*l-lsa"):
         gt.enhance(hiss(0.1), RATE, "lsa")
+
+
+def test_a_table_file_that_changes_is_read_again(tmp_path):
+    audio, path = noisy_speech(0.5), tmp_path / "table.h5"
+    for name in "em-lsa", "sg-lsa":
+        gt.load(name).save(path)
+        method = replace(METHODS[name], table=path)
+        np.testing.assert_array_equal(gt.enhance(audio, RATE, method), gt.enhance(audio, RATE, name))

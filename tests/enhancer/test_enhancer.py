@@ -354,3 +354,20 @@ def test_importing_and_enhancing_are_light_silent_and_change_no_global_state():
     """
     result = subprocess.run([sys.executable, "-c", script], env=os.environ, capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_a_step_gets_the_mean_power_and_the_weighted_spectrum_of_linked_channels():
+    audio = np.stack([NOISY[:4096], -NOISY[:4096], hiss(0.256, seed=1)], axis=1)
+    stream = gt.Enhancer(RATE, 3, "cg-mmse", link_channels=True)
+    stream.process(audio)
+    spectra = np.array([gt.Stages("cg-mmse", RATE).analyse(channel)[15] for channel in audio.T])
+    frame = stream._loop.frame
+    np.testing.assert_allclose(frame.power[:257], np.mean(np.abs(spectra) ** 2, axis=0), rtol=1e-3)
+    np.testing.assert_allclose((frame.real + 1j * frame.imag)[:257], [1, 1 / 2, 1 / 3] @ spectra, atol=1e-6)
+
+
+def test_linked_channels_have_one_probability_of_speech():
+    mono, linked = gt.Enhancer(RATE), gt.Enhancer(RATE, 2, link_channels=True)
+    mono.process(NOISY)
+    linked.process(np.stack([NOISY, NOISY], axis=1))
+    assert linked.speech_probability == pytest.approx(mono.speech_probability, abs=1e-3)

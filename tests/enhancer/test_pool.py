@@ -142,3 +142,13 @@ def test_threads_may_share_a_pool():
 
     with ThreadPoolExecutor(4) as threads:
         assert min(agreement_db(expected, out) for out in threads.map(call, range(8))) > 80
+
+
+def test_the_pools_limit_and_sample_type_outlast_its_growth():
+    pool, blocks = gt.Pool(RATE, max_attenuation_db=3, capacity=1), np.int16(hiss(1)[None] * 20_000)
+    expected = gt.Enhancer(RATE, max_attenuation_db=3).process(blocks[0])
+    np.testing.assert_allclose(pool.process([pool.open()], blocks)[0], expected, atol=1)
+    pool.open()
+    assert pool.flush(0).dtype == np.int16
+    with pytest.raises(AttributeError, match="set_max_attenuation_db"):
+        pool.max_attenuation_db = 6

@@ -40,3 +40,12 @@ def test_wrong_shapes_and_fitted_models_are_refused():
         gt.Stages("em-lsa", RATE).synthesise(np.zeros((4, 512)), 100)
     with pytest.raises(gt.GaintablesError, match="fitted model"):
         gt.Stages("default", RATE).look_up(1, 1)
+
+
+def test_a_part_of_the_spectra_is_a_plain_array():
+    stages = gt.Stages("em-lsa", RATE)
+    spectra = stages.analyse(hiss(0.5) + np.float32(0.3))
+    part, plain = spectra[10:40], np.array(spectra[10:40])
+    np.testing.assert_array_equal(stages.synthesise(part, 3000), stages.synthesise(plain, 3000))
+    assert stages.estimate(part)[2][-1].mean() == pytest.approx(np.mean(np.abs(plain) ** 2), rel=0.3)
+    assert isinstance(np.abs(spectra).sum(), np.floating)

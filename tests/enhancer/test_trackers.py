@@ -146,3 +146,13 @@ def test_a_tracker_that_cannot_work_is_refused():
     ):
         with pytest.raises(gt.GaintablesError, match=cause):
             misuse()
+
+
+@pytest.mark.parametrize("name", ["cg-mmse", "l-lsa"])
+def test_high_resolution_puts_a_band_of_noise_in_its_own_bins(name):
+    spectrum = np.fft.rfft(hiss(8))
+    spectrum[16_000:20_000] *= 4
+    power, psd = tracked(np.fft.irfft(spectrum), "high-resolution", name)
+    error = ratio_db(psd[len(psd) // 3 :].mean(axis=0), power.mean(axis=0))
+    lower_edge, upper_edge = (error[len(error) * at // 16 + np.arange(-2, 3)].mean() for at in (4, 5))
+    assert abs(lower_edge - upper_edge) < 1
