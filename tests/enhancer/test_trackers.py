@@ -82,8 +82,9 @@ def test_a_fixed_profile_lets_a_held_note_through():
     assert level_db(following) < level_db(note) - 10
 
 
-def test_a_fixed_profile_is_the_mean_power_of_the_recording():
-    method, noise = replace(METHODS["em-lsa"], tracker="fixed"), hiss(1, seed=1)
+@pytest.mark.parametrize("seconds", [1, 0.048])  # the second is shorter than the start-up
+def test_a_fixed_profile_is_the_mean_power_of_the_recording(seconds):
+    method, noise = replace(METHODS["em-lsa"], tracker="fixed"), hiss(seconds, seed=1)
     stages = gt.Stages(method, RATE)
     spectra = stages.analyse(NOISY)
     xi, gamma, psd = stages.estimate(spectra, np.mean(np.abs(stages.analyse(noise)[3:-3]) ** 2, axis=0))
