@@ -49,3 +49,12 @@ def test_a_part_of_the_spectra_is_a_plain_array():
     np.testing.assert_array_equal(stages.synthesise(part, 3000), stages.synthesise(plain, 3000))
     assert stages.estimate(part)[2][-1].mean() == pytest.approx(np.mean(np.abs(plain) ** 2), rel=0.3)
     assert isinstance(np.abs(spectra).sum(), np.floating)
+
+
+@pytest.mark.parametrize("name", ["beta-pc", "n-poe"])
+def test_a_change_of_phase_is_weakened_just_enough_to_meet_the_floor(name):
+    stages = gt.Stages(replace(METHODS[name], max_attenuation_db=6), RATE)
+    spectra = stages.analyse(hiss(0.2))
+    changed = stages.apply(spectra, 0.55, 0.5, np.mean(np.abs(spectra) ** 2))
+    in_phase = (changed * spectra.conj()).real.sum(axis=1) / (np.abs(spectra) ** 2).sum(axis=1)
+    np.testing.assert_allclose(in_phase, 10 ** (-6 / 20), rtol=1e-4)
