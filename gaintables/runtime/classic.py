@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gaintables.runtime.arrays import copy, mean
+from gaintables.runtime.arrays import mean
 from gaintables.runtime.estimator import Estimator, Frame, apply_gain
 from gaintables.runtime.internals.compiling import compiled, universal
 from gaintables.runtime.internals.lanes import WIDTH, largest, load, padded, repeat, store
 from gaintables.runtime.internals.structs import Constants, Vector
 from gaintables.runtime.kernel import gains_of_vectors
-from gaintables.runtime.phase import compensate_phase, flip_polarity, limit_change
+from gaintables.runtime.phase import apply_with_polarity, compensate_phase
 from gaintables.runtime.trackers.spp import Presence, spp_at
 from gaintables.runtime.trackers.tracker import Tracker, track_noise
 
@@ -73,15 +73,11 @@ class Classic(Estimator):
 
     @compiled
     def apply(self, state: Vector, frame: Frame, scratch: Vector, spectrum: Vector) -> None:
-        gain, width = frame.gain, len(frame.gain)
-        gamma, noise_psd, original = scratch[width:], state[width : width + self.bins], scratch[2 * width :]
-        is_limited = self.limits_phase and frame.gain_floor > 0
-        if is_limited:
-            copy(spectrum, original)
+        width, floor = len(frame.gain), frame.gain_floor if self.limits_phase else np.float32(0)
         if self.flips_polarity:
-            flip_polarity(gain, gamma, spectrum)
+            apply_with_polarity(frame, scratch[width:], floor, spectrum)
+            return
         if self.phase_compensation:
-            compensate_phase(noise_psd, self.phase_compensation, spectrum)
-        if is_limited:
-            limit_change(original, frame, spectrum)
-        apply_gain(gain, spectrum)
+            noise_psd = state[width : width + self.bins]
+            compensate_phase(frame, noise_psd, self.phase_compensation, floor, spectrum, scratch[2 * width :])
+        apply_gain(frame.gain, spectrum)

@@ -115,15 +115,8 @@ def _process(loop: Loop, block: Any, out: Any) -> bool:
     length, stride = (columns, 1) if loop.is_pooled else (rows, columns)
     run = _RUN_HOPS * loop.plan.stft.hop
     for start in range(0, length, run):
-        _advance(
-            loop,
-            bytes_at(source, size),
-            bytes_at(target, size),
-            start,
-            min(run, length - start),
-            length,
-            stride,
-        )
+        count = min(run, length - start)
+        _advance(loop, bytes_at(source, size), bytes_at(target, size), start, count, length, stride)
     return True
 
 
