@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from gaintables.errors import GaintablesError
     from gaintables.estimators import exact
     from gaintables.evaluation import evaluate
-    from gaintables.exporting.tables import export
+    from gaintables.exporting import export
     from gaintables.files import enhance_file, enhance_folder
     from gaintables.fitting import fit, fit_gain
     from gaintables.loading import load

@@ -1,4 +1,4 @@
-"""The commands that take tables into other tools and into pictures."""
+"""The commands that take enhancers and tables into other tools and into pictures."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -25,10 +25,13 @@ class Kind(StrEnum):
 
 @app.command()
 def export(
-    table: Annotated[str, Argument(help="A shipped name or a table file.")],
+    table: Annotated[str, Argument(help="A shipped name or a table file; with --rate, any method.")],
     output: Output,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="For .h: write the whole enhancer, for this sample rate.")
+    ] = None,
     budget_kb: Annotated[
-        float | None, Option(min=0, max=1e6, help="For .h: the most data, in units of 1,000 bytes.")
+        float | None, Option(min=0, max=1e6, help="For .h: the most for tables, in units of 1,000 bytes.")
     ] = None,
     step_db: Annotated[
         float | None, Option(help="For the others: an even grid in dB. MATLAB toolboxes index one of 1 dB.")
@@ -37,12 +40,14 @@ def export(
     gamma_db: GammaRange = None,
     force: Force = False,
 ) -> None:
-    """Write a table as a C header (.h), or as .mat, .npz or .csv."""
+    """Write an enhancer or a table as a C header (.h), or a table as .mat, .npz or .csv."""
     from gaintables import exporting
 
     check_output(output, force)
     budget = None if budget_kb is None else 1000 * budget_kb
-    exporting.export(table, output, budget_bytes=budget, step_db=step_db, xi_db=xi_db, gamma_db=gamma_db)
+    exporting.export(
+        table, output, rate=rate, budget_bytes=budget, step_db=step_db, xi_db=xi_db, gamma_db=gamma_db
+    )
     say(f"Wrote {output}")
 
 

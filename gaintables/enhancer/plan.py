@@ -28,14 +28,14 @@ MIN_RATE, MAX_RATE, MAX_CHANNELS = 1_000, 384_000, 64
 
 _TRANSFORMS = {"dft": DFT, "dct": DCT2, "dct3": DCT3}
 # Jensen & Hendriks' Table I: the ξ and γ that a bin must exceed. C4 is power subtraction above 1/√2.
-_CRITERIA = {"c1": (1, 0), "c2": (1, 2), "c4": (0, 2)}
+CRITERIA = {"c1": (1, 0), "c2": (1, 2), "c4": (0, 2)}
 
 
 def plan_for(method: Method, rate: float, linked: int = 1) -> Plan:
     """The plan that all streams of a method share, at `rate` Hz, where `linked` channels take each gain."""
     if not (isinstance(rate, Real) and MIN_RATE <= float(rate) <= MAX_RATE):
         raise GaintablesError(f"the sample rate must be {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate!r}")
-    fixed_names = None, *_CRITERIA, *shipped_names()
+    fixed_names = None, *CRITERIA, *shipped_names()
     # A file may change, so the cache goes by what it holds.
     if files := {
         field: loaded(value)
@@ -127,8 +127,8 @@ def _tracker(method: Method, stft: Stft, presence: Presence, linked: int) -> Tra
 
 
 def _mask(mask: object) -> Cells:
-    if isinstance(mask, str) and mask in _CRITERIA:
-        return _criterion(*_CRITERIA[mask])
+    if isinstance(mask, str) and mask in CRITERIA:
+        return _criterion(*CRITERIA[mask])
     if not isinstance(mask := loaded(mask), BinaryTable):
         raise GaintablesError("`mask` must be a binary table, or c1, c2 or c4")
     return mask.cells

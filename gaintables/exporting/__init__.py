@@ -1,5 +1,5 @@
-"""Writing tables for other tools: C, MATLAB, NumPy and CSV."""
+"""Writing for other tools: enhancers as C, and tables as C, MATLAB, NumPy and CSV."""
 
-from gaintables.exporting.tables import export
+from gaintables.exporting.writing import export
 
 __all__ = ["export"]

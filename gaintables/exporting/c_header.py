@@ -1,8 +1,5 @@
 """A table and its lookup as one C99 header, with no allocation and no libm."""
 
-import re
-import textwrap
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from string import Template
@@ -11,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaintables.errors import GaintablesError
+from gaintables.exporting.c_source import NEVER, array, as_comment, credits_in, floats, prefix_for
 from gaintables.exporting.spline import MIN_COEFFICIENTS, fit_spline
 from gaintables.runtime.cells import Axis, pack_thresholds
 from gaintables.runtime.lookup import look_up_checked
@@ -19,8 +17,6 @@ from gaintables.table.base import span
 from gaintables.table.binary import BinaryTable
 from gaintables.table.continuous import Table
 from gaintables.table.verifying import estimator_of, truth_of
-
-NEVER = 3e38  # stands for an infinite threshold, which C99 cannot write without <math.h>
 
 HEADER = """\
 /* $title
@@ -155,21 +151,16 @@ class CLookup(NamedTuple):
 
 def c_header(table: Table | BinaryTable, stem: str, budget_bytes: float | None) -> str:
     """The header's text. Its identifiers start with `stem`, and its data fit `budget_bytes`."""
-    name = re.sub(r"^(?![a-z])", "table_", re.sub(r"[^a-z0-9]+", "_", stem.lower())).rstrip("_")
+    name = prefix_for(stem)
     lookup = c_lookup(table, name, budget_bytes)
-    facts = [*lookup.facts, f"Data: {lookup.data_bytes} bytes."]
-    facts += [
-        f"{key.title()}: {table.notes[key]}"
-        for key in ("parameters", "credit")
-        if table.notes.get(key, "{}") != "{}"
-    ]
+    facts = [*lookup.facts, f"Data: {lookup.data_bytes} bytes.", *credits_in(table.notes)]
     return Template(HEADER).substitute(
         name=name,
         guard=name.upper(),
-        title=_as_comment(f"The {table.name} gain, for {table.domain.upper()} coefficients."),
+        title=as_comment(f"The {table.name} gain, for {table.domain.upper()} coefficients."),
         xi_span=span(table.xi_axis),
         gamma_span=span(table.gamma_axis),
-        facts="\n".join(f" * {_as_comment(fact)}" for fact in facts),
+        facts="\n".join(f" * {as_comment(fact)}" for fact in facts),
         lookup=lookup.source,
     )
 
@@ -183,7 +174,7 @@ def c_lookup(table: Table | BinaryTable, name: str, budget_bytes: float | None) 
         arrays, functions, facts = _whole(table, nodes)
     else:
         arrays, functions, facts = _spline(table, budget)
-    data = [_array(f"{name}_{key}", values) for key, values in arrays.items()]
+    data = [array(f"{name}_{key}", values) for key, values in arrays.items()]
     code = [Template(function).substitute(name=name) for function in (CLAMPING, *functions)]
     return CLookup("\n\n".join(data + code), facts, _size(arrays))
 
@@ -205,10 +196,10 @@ def _spline(table: Table, budget: float) -> Parts:
         raise _over_budget(2 * MIN_COEFFICIENTS)
     spline = fit_spline(truth_of(table), table.xi_axis, table.gamma_axis, budget / 2)
     xi_axis, gamma_axis = (
-        "{:#x}, {:#x}, {}, {}".format(*axis.header()[:2], *_floats([count / (axis.high - axis.low)]), count)
+        "{:#x}, {:#x}, {}, {}".format(*axis.header()[:2], *floats([count / (axis.high - axis.low)]), count)
         for axis, count in zip((table.xi_axis, table.gamma_axis), spline.intervals, strict=True)
     )
-    offset, step = _floats([spline.offset, spline.step])
+    offset, step = floats([spline.offset, spline.step])
     lookup = Template(SPLINE).safe_substitute(
         xi_axis=xi_axis, gamma_axis=gamma_axis, columns=spline.codes.shape[1], offset=offset, step=step
     )
@@ -250,7 +241,7 @@ def _thresholds(table: BinaryTable, budget: float) -> Parts:
     worst = worst_miss(partial(look_up_checked, cells), truth_of(table), table)
     start, end = np.minimum(ends, NEVER).astype(np.float32).T
     gamma_min, gamma_end = table.gamma_axis.nodes[[0, -1]].astype(np.float32)
-    numbers = _floats([gamma_min, np.nextafter(gamma_end, 0), table.floor])
+    numbers = floats([gamma_min, np.nextafter(gamma_end, 0), table.floor])
     lookup = Template(COMPARING).safe_substitute(
         dict(zip(("gamma_min", "gamma_max", "floor"), numbers, strict=True)), xi_axis=_words(axis)
     )
@@ -271,23 +262,3 @@ def _over_budget(min_bytes: int) -> GaintablesError:
 
 def _words(axis: Axis) -> str:
     return "{:#x}, {:#x}, {}".format(*axis.header())
-
-
-def _floats(values: Iterable[float]) -> list[str]:
-    """The shortest literals that read back as the same float32."""
-    return [np.format_float_scientific(np.float32(value), trim="-", exp_digits=1) + "f" for value in values]
-
-
-def _array(name: str, values: np.ndarray) -> str:
-    kind, items = (
-        ("float", _floats(values.flat))
-        if values.dtype.kind == "f"
-        else (f"{values.dtype}_t", list(map(str, values.flat)))
-    )
-    rows = ",\n".join(", ".join(items[start : start + 8]) for start in range(0, len(items), 8))
-    return f"static const {kind} {name}[{values.size}] = {{\n{textwrap.indent(rows, '    ')}\n}};"
-
-
-def _as_comment(text: str) -> str:
-    """Without what could end the comment or the line: asterisks, backslashes, trigraphs and non-ASCII."""
-    return re.sub(r"[^ -~]|[*\\?]", "_", text)

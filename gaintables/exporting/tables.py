@@ -1,66 +1,41 @@
-"""Writing a table for other tools: C, MATLAB, NumPy and spreadsheets."""
+"""A table's values as arrays, for MATLAB, NumPy and spreadsheets."""
 
-import os
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import scipy.io
 
 from gaintables.errors import GaintablesError
-from gaintables.exporting.c_header import c_header
-from gaintables.storage.atomic import atomic_write
 from gaintables.table.base import MAX_CELLS, GainTable
 from gaintables.table.binary import BinaryTable
 from gaintables.table.building import GAMMA_DB, XI_DB, checked_range
 from gaintables.table.continuous import Table
-from gaintables.table.loading import as_table
 from gaintables.table.verifying import truth_of
 
-FORMATS = (".h", ".mat", ".npz", ".csv")
+Range = tuple[float, float]
 
 
-def export(
-    table: GainTable | str | os.PathLike[str],
-    path: str | os.PathLike[str],
-    *,
-    budget_bytes: float | None = None,
-    step_db: float | None = None,
-    xi_db: tuple[float, float] | None = None,
-    gamma_db: tuple[float, float] | None = None,
+def write_arrays(
+    table: Table | BinaryTable,
+    file: BinaryIO,
+    extension: str,
+    step_db: float | None,
+    xi_db: Range | None,
+    gamma_db: Range | None,
 ) -> None:
-    """Write a table in the format that the extension of `path` names.
-
-    A C header's data fit `budget_bytes`. The other formats hold the table's own nodes or thresholds, or with
-    `step_db` the gains on an even grid in dB over `xi_db` and `gamma_db`.
-    """
-    table, path = as_table(table), Path(path)
-    extension = path.suffix.lower()
-    if extension not in FORMATS:
-        raise GaintablesError(f"cannot export to {path.name}: end the name with one of {', '.join(FORMATS)}")
-    if step_db is None and (xi_db, gamma_db) != (None, None):
-        raise GaintablesError("a range is for a grid in dB: give its step too")
-    if (step_db if extension == ".h" else budget_bytes) is not None:
-        raise GaintablesError("a size budget is only for .h, and a grid in dB only for the other formats")
-
-    with atomic_write(path) as scratch, scratch.open("wb") as file:
-        if extension == ".h":
-            file.write(c_header(table, path.stem, budget_bytes).encode("ascii"))
-            return
-        arrays = (
-            _own_arrays(table)
-            if step_db is None
-            else _grid(table, step_db, xi_db or XI_DB, gamma_db or GAMMA_DB)
-        )
-        labels = {key: str(table.notes.get(key, "")) for key in ("estimator", "parameters", "credit")}
-        labelled: dict[str, Any] = {**arrays, "name": table.name, "domain": table.domain}
-        labelled |= {key: text for key, text in labels.items() if text}
-        if extension == ".mat":
-            scipy.io.savemat(file, labelled, do_compression=True)
-        elif extension == ".npz":
-            np.savez_compressed(file, **labelled)
-        else:
-            _write_csv(file, arrays)
+    """The table's own nodes or thresholds, or with `step_db` its gains on an even grid in dB."""
+    arrays = (
+        _own_arrays(table) if step_db is None else _grid(table, step_db, xi_db or XI_DB, gamma_db or GAMMA_DB)
+    )
+    labels = {key: str(table.notes.get(key, "")) for key in ("estimator", "parameters", "credit")}
+    labelled: dict[str, Any] = {**arrays, "name": table.name, "domain": table.domain}
+    labelled |= {key: text for key, text in labels.items() if text}
+    if extension == ".mat":
+        scipy.io.savemat(file, labelled, do_compression=True)
+    elif extension == ".npz":
+        np.savez_compressed(file, **labelled)
+    else:
+        _write_csv(file, arrays)
 
 
 def _own_arrays(table: Table | BinaryTable) -> dict[str, Any]:
