@@ -46,7 +46,7 @@ def demo(
     from gaintables.demo import SNR_DB, clip
     from gaintables.evaluation.demo import measure
     from gaintables.files.pcm import encode
-    from gaintables.files.wav import Header
+    from gaintables.files.writing.wav import Header
     from gaintables.storage.atomic import atomic_write
 
     clean, noisy, rate = clip()
@@ -134,7 +134,7 @@ def enhance(
 ) -> None:
     """Reduce the noise in a file, a folder or a pipe."""
     from gaintables.files import Raw, enhance_file, enhance_folder
-    from gaintables.files.reading import STANDARD_STREAM
+    from gaintables.files.source import STANDARD_STREAM
     from gaintables.methods import as_method
 
     # The fitted methods have no tracker to exchange.

@@ -12,7 +12,7 @@ from gaintables.enhancer.signals import refuse_bad_samples
 from gaintables.errors import GaintablesError
 from gaintables.files.finding import find_audio
 from gaintables.files.formats import as_float
-from gaintables.files.reading import open_source
+from gaintables.files.reading.opening import open_source
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]  # a folder, a file, or several of either

@@ -19,9 +19,9 @@ from gaintables.enhancer.signals import first_bad_sample
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files.formats import FLOATS, as_float
 from gaintables.files.pcm import Raw
-from gaintables.files.reading import is_pipe, is_raw, open_source, read_audio
+from gaintables.files.reading.opening import is_pipe, is_raw, open_source, read_audio
 from gaintables.files.source import Blocks, Source
-from gaintables.files.writing import write_file, write_pipe
+from gaintables.files.writing.outputs import write_file, write_pipe
 from gaintables.jobs import progress_bar
 from gaintables.methods import as_method
 from gaintables.storage.atomic import atomic_write, check_output
@@ -100,7 +100,7 @@ def enhance_file(
     """
     source, target = Path(source), Path(target)
     if raw and not is_raw(source, raw) and (raw.rate or not is_raw(target, raw)):
-        raise GaintablesError(f"{source} has a header: raw options describe a pipe, or a .raw or .pcm file")
+        raise GaintablesError(f"raw options describe a pipe, or a .raw or .pcm file: {source} is neither")
     if not is_pipe(target):
         if _is_same_file(source, target) and not force:
             raise GaintablesError(

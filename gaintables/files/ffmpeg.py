@@ -13,21 +13,19 @@ from av.stream import Discard, Disposition
 from gaintables.errors import GaintablesError
 
 # Self-contained formats only: a playlist or a concat script would have FFmpeg open other files and URLs.
+# QuickTime's references to other files are followed only with the option "enable_drefs", which is not given.
 _FORMATS = (
     "mov,matroska,avi,asf,flv,mpeg,mpegts,mxf,dv,ogg,flac,wav,w64,aiff,caf,au,nistsphere,voc,ircam,"
     "mp3,aac,loas,ac3,eac3,dts,amr,wv,ape,tta,dss,gsm,g722"
 )
 _CONTAINERS = {"mov": "MP4", "nistsphere": "NIST"}
-OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 
 
 def open_media(path: Path, span: tuple[int, int] | None = None, **options: str) -> InputContainer:
     """`span` limits it to those bytes."""
-    name = (
-        f"file:{path}"
-        if span in (None, (0, path.stat().st_size))
-        else "subfile,,start,{},end,{},,:file:{}".format(*span or (), path)
-    )
+    name = f"file:{path}"  # so that no name can pass for a URL
+    if span and span != (0, path.stat().st_size):
+        name = f"subfile,,start,{span[0]},end,{span[1]},,:{name}"
     options |= {"format_whitelist": _FORMATS, "protocol_whitelist": "file,subfile"}
     return av.open(name, "r", container_options=options)
 
@@ -54,6 +52,13 @@ def is_cover(stream: Any) -> bool:
 
 def is_chapter_art(stream: Any) -> bool:
     return bool(stream.disposition & Disposition.timed_thumbnails)
+
+
+def is_metadata(stream: Any) -> bool:
+    """Whether this is a cover, or a track that FFmpeg has turned into chapters or a time code tag."""
+    if stream.type == "data" and "timecode" in stream.metadata and not stream.name:
+        return all(entry.size <= 4 for entry in stream.index_entries)  # Sony's has lens and motion data too
+    return is_cover(stream) or (stream.discard == Discard.all and stream.type != "video")
 
 
 def describe_track(stream: Any) -> str:

@@ -26,6 +26,15 @@ READ_ONLY_SUFFIXES = {
     *(".wv", ".ape", ".tta", ".dss", ".gsm", ".g722", ".3ga", ".3gp", ".3g2", ".ogv", ".avi", ".wmv"),
     *(".asf", ".flv", ".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".mxf", ".dv"),
 }
+# These are libsndfile's, and are written only from their own kind.
+RARE_SUFFIXES = {
+    *(".voc", ".paf", ".mat", ".mat4", ".mat5", ".htk", ".sf", ".ircam", ".pvf", ".avr"),
+    *(".svx", ".8svx", ".iff", ".sds", ".wve", ".xi", ".mpc", ".mpc2k", ".sd2"),
+}
+RAW_SUFFIXES = (".raw", ".pcm")
+WAV_FAMILY = ("WAV", "WAVEX", "RF64", "W64")
+# WAV, AIFF and AU count bytes in 32 bits; 64 MiB are left for the header and tags.
+MAX_32_BIT_BYTES = 2**32 - 2**26
 
 # The integer encodings that are written, and the depth of the samples that each takes.
 BITS = {
@@ -36,6 +45,7 @@ BITS = {
 }
 FLOATS = ("FLOAT", "DOUBLE")
 LOSSY = "LOSSY"  # MP3, AAC, Opus and the like, which take and give floats
+OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 
 
 def stand_ins(encoding: str) -> list[str]:

@@ -28,6 +28,7 @@ LAYOUTS = {
     "ALAW": Layout("alaw", 6, 1),
     "ULAW": Layout("mulaw", 7, 1),
 }
+WAV_EXTENSIBLE = 0xFFFE  # the tag of a format chunk that goes on to name its speakers
 _BY_RAW_NAME = {layout.raw_name: encoding for encoding, layout in LAYOUTS.items()}
 
 

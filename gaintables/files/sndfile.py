@@ -5,7 +5,7 @@ import math
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -16,8 +16,8 @@ import soundfile
 
 from gaintables.errors import GaintablesError
 from gaintables.files.formats import BITS, LOSSY, for_encoding
-from gaintables.files.source import Blocks, Source
-from gaintables.files.timeline import gathered
+from gaintables.files.source import Blocks, Source, gathered, lossy_bit_rate, unclipped
+from gaintables.files.speakers import vorbis_order
 
 _MP3_KBPS = {8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320}
 _MP3_TRIAL_SECONDS, _MP3_TRIAL_LEVEL = 10, 0.4
@@ -44,7 +44,7 @@ def sndfile_source(path: Path, name: str) -> Iterator[Source]:
     try:
         with _Sequential(_name(path)) as file:
             source = Source(name, file.samplerate, file.channels, file.subtype, file.format)
-            source.length, source.tags = file.frames, file.copy_metadata()
+            source.length = file.frames
             source.blocks = _blocks(file, source)
             yield source
     except soundfile.LibsndfileError as error:
@@ -60,24 +60,30 @@ def _blocks(file: soundfile.SoundFile, source: Source) -> Blocks:
         yield block
 
 
+def can_write(source: Source, container: str, encoding: str) -> bool:
+    """ADPCM and GSM pad to whole blocks. Where that would change the length, the length wins."""
+    step = _length_step(container, encoding, source.rate, source.channels)
+    return bool(step and (source.length or 1) % step == 0)
+
+
 def write(
-    path: Path, blocks: Blocks, source: Source, container: str, encoding: str, bit_rate: int | None = None
+    path: Path, blocks: Blocks, source: Source, container: str, encoding: str, kbps: float | None = None
 ) -> int:
-    """Write the samples alone, at about `bit_rate` bit/s if that is given, and return their length."""
-    shape = source.rate, source.channels, encoding
-    options = {}
-    if bit_rate and container == "OGG":
-        options = _vorbis_options(source.rate, source.channels, bit_rate)
-    elif (
-        bit_rate
-        and (opening := next(blocks := gathered(blocks, _MP3_TRIAL_SECONDS * source.rate), None)) is not None
-    ):
-        options, blocks = _mp3_options(source.rate, bit_rate, opening), chain([opening], blocks)
+    """Write the samples alone, and return their length."""
+    rate, channels, options = source.rate, source.channels, {}
+    blocks, has_bit_rate = unclipped(blocks, source, encoding), kbps or source.bit_rate
+    if container == "OGG":
+        order = vorbis_order(source)
+        blocks = (block.take(order, axis=1) for block in blocks)
+        if has_bit_rate:
+            options = _vorbis_options(rate, channels, lossy_bit_rate(source, "vorbis", kbps))
+    elif container == "MP3" and has_bit_rate:
+        blocks = gathered(blocks, _MP3_TRIAL_SECONDS * rate)
+        if (opening := next(blocks, None)) is not None:
+            options = _mp3_options(rate, lossy_bit_rate(source, "mp3", kbps), opening)
+            blocks = chain([opening], blocks)
     try:
-        with _Sequential(_name(path), "w", *shape, format=container, **options) as file:
-            for tag, text in source.tags.items() if container == source.container else ():
-                with suppress(soundfile.LibsndfileError):  # the container has no place for it
-                    setattr(file, tag, text)
+        with _Sequential(_name(path), "w", rate, channels, encoding, format=container, **options) as file:
             for block in blocks:
                 file.write(for_encoding(block, encoding))
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
@@ -100,23 +106,18 @@ def _check_room(path: Path) -> None:
         file.truncate(size)
 
 
-def _trial(
-    container: str, encoding: str, rate: int, samples: np.ndarray, level: float | None = None
-) -> io.BytesIO:
+def _trial(container: str, encoding: str, rate: int, samples: np.ndarray, **options: Any) -> bytes:
     trial = io.BytesIO()
-    with _Sequential(
-        trial, "w", rate, samples.shape[1], encoding, format=container, compression_level=level
-    ) as file:
+    with _Sequential(trial, "w", rate, samples.shape[1], encoding, format=container, **options) as file:
         file.write(samples)
-    trial.seek(0)
-    return trial
+    return trial.getvalue()
 
 
 @cache
-def length_step(container: str, encoding: str, rate: int, channels: int) -> int | None:
-    """The length that one sample is padded to, found by trial; None if libsndfile cannot write this."""
+def _length_step(container: str, encoding: str, rate: int, channels: int) -> int | None:
+    """The length that one sample is padded to; None if libsndfile cannot write this."""
     try:
-        trial = _trial(container, encoding, rate, np.zeros((1, channels)))
+        trial = io.BytesIO(_trial(container, encoding, rate, np.zeros((1, channels))))
         return 1 if container in ("MP3", "OGG") else int(soundfile.info(trial).frames)
     except (soundfile.LibsndfileError, ValueError):
         return None
@@ -127,7 +128,7 @@ def _vorbis_options(rate: int, channels: int, bit_rate: int) -> dict[str, Any]:
     """The compression level whose nominal bit rate is nearest. Above 50 kHz, Vorbis states none."""
 
     def nominal(level: float) -> int:
-        header = _trial("OGG", "VORBIS", rate, np.zeros((1, channels)), level).getvalue()
+        header = _trial("OGG", "VORBIS", rate, np.zeros((1, channels)), compression_level=level)
         return int(struct.unpack_from("<i", header, header.index(b"\1vorbis") + 20)[0])  # Vorbis I, 4.2.2
 
     rates = {level / 10: nominal(level / 10) for level in range(11)}
@@ -144,6 +145,7 @@ def _mp3_options(rate: int, bit_rate: int, opening: np.ndarray) -> dict[str, Any
         has_room = bit_rate / 8 * (1152 if rate >= 32_000 else 576) / rate >= 192
         level = min((high - bit_rate) / (high - low), 0.99)  # libsndfile spreads its levels evenly
         return {"compression_level": level, "bitrate_mode": "CONSTANT" if has_room else "AVERAGE"}
-    trial = _trial("MP3", "MPEG_LAYER_III", rate, for_encoding(opening, LOSSY), _MP3_TRIAL_LEVEL)
-    excess = 8 * len(trial.getvalue()) * rate / max(len(opening), 1) / bit_rate
+    samples = for_encoding(opening, LOSSY)
+    trial = _trial("MP3", "MPEG_LAYER_III", rate, samples, compression_level=_MP3_TRIAL_LEVEL)
+    excess = 8 * len(trial) * rate / max(len(opening), 1) / bit_rate
     return {"compression_level": min(max(_MP3_TRIAL_LEVEL + math.log(excess) / _MP3_SLOPE, 0), 0.99)}

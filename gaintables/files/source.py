@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from gaintables.errors import GaintablesError
-from gaintables.files.chunks import Chunk
+from gaintables.files.containers.chunks import Chunk
 from gaintables.files.formats import FLOATS
 
 # Over all channels: some seconds of speech, which keeps calls cheap and memory flat.
 BLOCK_SAMPLES = 1 << 17
 # Audio that was normalised to full scale may pass it by a rounding.
 _FULL_SCALE = 1.001
+STANDARD_STREAM = Path("-")
 
 Blocks = Iterator[np.ndarray]
 
@@ -39,10 +40,10 @@ class Source:
     path: Path | None = None  # None for a pipe or raw samples
     chunks: list[Chunk] = field(default_factory=list)  # of a WAV, AIFF or CAF
     is_big_endian: bool = False  # of a WAV's chunks
-    tags: dict[str, str] = field(default_factory=dict)  # of a rare container, which FFmpeg is not asked about
     codec: str = ""  # FFmpeg's name
     bit_rate: int | None = None  # of a lossy codec, in bit/s
     stream_index: int = 0
+    is_joined: bool = False  # it is several files end to end
     origin: Fraction = Fraction(0)  # the first sample's time in the container, in s
     other_tracks: dict[int, str] = field(default_factory=dict)  # by stream index, until a writer takes them
 
@@ -61,6 +62,16 @@ class Source:
     def block_length(self) -> int:
         return max(BLOCK_SAMPLES // self.channels, 1)
 
+    def cannot_fit(self, target: Path) -> GaintablesError:
+        return GaintablesError(
+            f"{target} cannot hold {self.channels} channel(s) at {self.rate} Hz: write .wav instead"
+        )
+
+    def note_unheld(self, **kinds: object) -> None:
+        """Warn of each kind of metadata, such as `cover_art`, that is present and has no place."""
+        if names := " or ".join(kind.replace("_", " ") for kind, present in kinds.items() if present):
+            self.notes.append(f"this format has no place for the {names} of {self.name}")
+
     def faults(self, length: int) -> list[str]:
         """What was wrong with the input, now that it has ended after `length` samples."""
         faults = []
@@ -75,6 +86,19 @@ class Source:
                 raise GaintablesError(f"{self.name} is cut off before its first sample")
             faults.append(f"is cut off or incomplete: using the {length / self.rate:.2f} s that are there")
         return [f"{self.name} {fault}" for fault in faults]
+
+
+def gathered(pieces: Blocks, length: int) -> Blocks:
+    """`pieces` joined into blocks of at least `length` samples, but for the last."""
+    held, count = [], 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece)
+        if count >= length:
+            yield np.ascontiguousarray(np.concatenate(held))
+            held, count = [], 0
+    if count:
+        yield np.ascontiguousarray(np.concatenate(held))
 
 
 def unclipped(blocks: Blocks, source: Source, encoding: str) -> Blocks:

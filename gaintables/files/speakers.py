@@ -47,10 +47,14 @@ def with_back_pair(mask: int) -> int:
     return mask ^ (_SIDE | _BACK) if mask & (_SIDE | _BACK | _BACK_CENTRE) == _SIDE else mask
 
 
+def has_unusual_speakers(source: Source) -> bool:
+    """Whether a player that is told only the number of channels would place them wrongly."""
+    return with_back_pair(stated_mask(source)) not in (0, usual_mask(source.channels))
+
+
 def vorbis_order(source: Source) -> list[int]:
     """The indices that put the channels in Ogg's order, which implies their speakers."""
-    mask = with_back_pair(stated_mask(source))
-    if mask and mask != usual_mask(source.channels):
+    if has_unusual_speakers(source):
         names = " ".join(name for bit, name in enumerate(NAMES) if source.speakers >> bit & 1)
         raise GaintablesError(
             f"{source.name} is for the speakers {names}, which Ogg lacks: write .flac or .wav"

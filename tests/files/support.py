@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +71,16 @@ def decoded(path, channels=1, *options):
     return samples if channels == 1 else samples.reshape(-1, channels)
 
 
-def probe(path, *options):
-    command = ["ffprobe", "-v", "error", "-of", "json", "-show_format", "-show_streams", "-show_chapters"]
-    return json.loads(subprocess.check_output([*command, *options, path]))
+def probe(path):
+    """What ffprobe finds. It runs once for each content, since starting it is most of a test's time."""
+    return _probe(path, path.read_bytes())
+
+
+@lru_cache(4)
+def _probe(path, content):
+    sections = [f"-show_{name}" for name in ("format", "streams", "chapters", "packets")]
+    command = ["ffprobe", "-v", "error", "-of", "json", *sections, "-show_data_hash", "md5", path]
+    return json.loads(subprocess.check_output(command))
 
 
 def start(*arguments, **options):

@@ -15,7 +15,7 @@ import gaintables as gt
 from gaintables.files import read_audio
 from gaintables.files.formats import BITS, for_encoding
 from gaintables.files.source import BLOCK_SAMPLES
-from gaintables.files.wav import Header
+from gaintables.files.writing.wav import Header
 from gaintables.methods import METHODS
 from tests.files.support import (
     RATE,
@@ -187,13 +187,13 @@ def test_24_bit_alac_stays_lossless(tmp_path, suffix):
 
 @needs("ffmpeg")
 @pytest.mark.parametrize("suffix", ["mp3", "ogg", "opus", "m4a"])
-@pytest.mark.parametrize(("kbps", "asked"), [(96, None), (256, None), (256, 128)])
-def test_bit_rate_is_the_inputs_or_the_one_asked_for(tmp_path, suffix, kbps, asked):
-    source, target = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}"
-    ffmpeg("-i", write(tmp_path / "a.wav", noisy(96_000, 2), rate=48_000), "-b:a", f"{kbps}k", source)
-    gt.enhance_file(source, target, max_attenuation_db=3, bit_rate_kbps=asked)
-    expected = source.stat().st_size * (asked or kbps) / kbps
-    assert target.stat().st_size == pytest.approx(expected, rel=0.25)
+def test_bit_rate_is_the_inputs_or_the_one_asked_for(tmp_path, suffix):
+    low, high, target = (tmp_path / f"{name}.{suffix}" for name in ("low", "high", "b"))
+    wav = write(tmp_path / "a.wav", noisy(96_000, 2), rate=48_000)
+    ffmpeg("-i", wav, "-b:a", "96k", low, "-b:a", "256k", high)
+    for source, asked, ratio in (low, None, 1), (high, None, 1), (high, 128, 0.5), (high, 144, 144 / 256):
+        gt.enhance_file(source, target, max_attenuation_db=3, bit_rate_kbps=asked, force=True)
+        assert target.stat().st_size == pytest.approx(ratio * source.stat().st_size, rel=0.25)
 
 
 @needs("ffmpeg")
@@ -315,7 +315,7 @@ def test_wav_of_unknown_length_has_room_to_become_rf64(tmp_path):
 
 
 def test_plain_wav_does_not_load_ffmpeg(tmp_path, monkeypatch):
-    for module in "av", "gaintables.files.demuxing":
+    for module in "av", "gaintables.files.reading.demuxing":
         monkeypatch.setitem(sys.modules, module, None)
     gt.enhance_file(source := write(tmp_path / "a.wav"), tmp_path / "b.wav")
     assert (tmp_path / "b.wav").read_bytes()[:44] == source.read_bytes()[:44]

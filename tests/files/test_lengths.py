@@ -141,7 +141,7 @@ def test_bytes_that_went_unread_are_reported_and_kept(tmp_path, suffix):
         path.read_bytes(),
         np.random.default_rng(0).integers(1, 128, 30_000, np.uint8).tobytes(),
     )
-    content += {"wav": LIST + unknown, "m4a": content}.get(suffix, unknown)
+    content += {"wav": LIST + unknown, "m4a": (30_008).to_bytes(4) + b"mdat" + unknown}.get(suffix, unknown)
     path.write_bytes(content)
     with pytest.warns(AudioWarning, match="could not be read"):
         gt.enhance_file(path, tmp_path / "b.wav")

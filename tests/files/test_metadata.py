@@ -128,6 +128,24 @@ def test_what_a_format_cannot_hold_is_named(tmp_path, tagged, suffix, lost):
     assert suffix == "au" or described(tmp_path / "b.caf")[0]["title"] == TAGS["title"]
 
 
+def test_other_chunks_of_a_wav_travel_as_tags_or_are_named(tmp_path):
+    described = chunk(b"axml", b"<ebuCoreMain/>") + chunk(b"_PMX", b"<x:xmpmeta/>")
+    content = write(path := tmp_path / "a.wav").read_bytes()[8:]
+    path.write_bytes(chunk(b"RIFF", content + described + chunk(b"smpl", bytes(36))))
+    with pytest.warns(AudioWarning, match="no place for the loop points"):
+        gt.enhance_file(path, tmp_path / "b.flac")
+    gt.enhance_file(tmp_path / "b.flac", tmp_path / "c.wav")
+    assert described in (tmp_path / "c.wav").read_bytes()
+
+
+def test_tag_before_a_wavs_header_is_kept(tmp_path):
+    title = b"ID3\3\0\0\0\0\0\x0fTIT2\0\0\0\5\0\0\0Take"
+    (path := tmp_path / "a.wav").write_bytes(title + write(path).read_bytes())
+    gt.enhance_file(path, path, force=True)
+    with soundfile.SoundFile(path) as file:
+        assert (file.title, file.frames) == ("Take", RATE)
+
+
 def test_annotation_of_an_au_and_fields_of_a_sphere_are_kept(tmp_path):
     sphere = write(tmp_path / "a.sph", format="NIST").read_bytes()
     field = b"speaker_id -s4 dab0\n"

@@ -9,8 +9,9 @@ from scipy.signal import correlate
 import gaintables as gt
 from gaintables.errors import AudioWarning
 from gaintables.files import read_audio
+from gaintables.files.containers.mp4 import add_tags
+from gaintables.files.reading.timeline import placed
 from gaintables.files.source import Source
-from gaintables.files.timeline import placed
 from tests.files.support import RATE, agreement_db, decoded, ffmpeg, names, needs, noisy, probe, write
 
 pytestmark = [pytest.mark.filterwarnings("error::gaintables.errors.AudioWarning"), needs("ffmpeg")]
@@ -24,18 +25,19 @@ CHAPTERS = ";FFMETADATA1\ntitle=Talk\n" + "".join(
 HISS = np.random.default_rng(1).normal(0, 0.05, 2 * RATE)
 
 
-def after_picture(path):
-    """The seconds from the first picture to the start of `HISS`, by ffmpeg."""
-    sound = decoded(
-        path, 1, "-map", "0:a:0", "-copyts", "-af", f"aresample={RATE}:first_pts=0:min_hard_comp=0"
-    )
+def played(path):
+    """The pictures' checksums, and the seconds from the first of them to the start of `HISS`, by ffmpeg."""
+    pictures = ["-map", "0:v", "-vsync", 0, "-f", "framecrc", sums := path.with_name(f"{path.name}.crc")]
+    timing = f"aresample={RATE}:first_pts=0:min_hard_comp=0"
+    sound = decoded(path, 1, "-copyts", *pictures, "-map", "0:a:0", "-af", timing)
     lag = correlate(sound, HISS).argmax() - len(HISS) + 1
-    return lag / RATE - float(probe(path)["streams"][0]["start_time"])
+    checksums = [line.split()[-1] for line in sums.read_text().splitlines() if not line.startswith("#")]
+    return checksums, lag / RATE - float(probe(path)["streams"][0]["start_time"])
 
 
 def packets(path, index):
     """The time and checksum of each packet of a stream, by ffprobe."""
-    found = probe(path, "-select_streams", str(index), "-show_packets", "-show_data_hash", "md5")["packets"]
+    found = [packet for packet in probe(path)["packets"] if packet["stream_index"] == index]
     return [(round(float(packet["pts_time"]), 3), packet["data_hash"]) for packet in found]
 
 
@@ -57,10 +59,10 @@ def test_video_keeps_its_picture_and_its_sync(tmp_path, old, codecs, new, sound)
     source, target = tmp_path / f"a.{old}", tmp_path / f"b.{new}"
     ffmpeg(*PICTURE, "-itsoffset", 0.3, "-i", write(tmp_path / "a.wav", HISS), *codecs, source)
     gt.enhance_file(source, target, max_attenuation_db=3)
-    assert after_picture(target) == pytest.approx(after_picture(source), abs=0.002)
+    (old_pictures, old_delay), (pictures, delay) = played(source), played(target)
+    assert delay == pytest.approx(old_delay, abs=0.002)
+    assert (len(pictures), pictures) == (25, old_pictures)
     assert probe(target)["streams"][1]["codec_name"] == sound
-    pictures = (ffmpeg("-i", path, "-an", "-vsync", "0", "-f", "rawvideo", "-") for path in (source, target))
-    assert next(pictures) == next(pictures)
 
 
 @pytest.mark.parametrize(("suffix", "subtitles"), [("mp4", "mov_text"), ("mov", "mov_text"), ("mkv", "srt")])
@@ -227,17 +229,64 @@ def test_picture_is_not_copied_across_a_jump_in_its_clock(tmp_path):
         gt.enhance_file(path, tmp_path / "b.mp4")
 
 
-def test_data_track_is_copied_or_else_named_and_protected(tmp_path):
-    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), "-timecode", "01:00:00:00", path := tmp_path / "a.mov")
+@pytest.mark.parametrize(("kind", "suffix"), [("gpmd", "mp4"), ("rtmd", "mp4"), ("mebx", "mov")])
+def test_cameras_data_track_is_copied_or_else_named(tmp_path, kind, suffix):
+    path, target = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}"
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), "-timecode", "01:00:00:00", path)
     head, _, tail = path.read_bytes().rpartition(b"stsd")
-    path.write_bytes(head + b"stsd" + tail.replace(b"tmcd", b"gpmd", 1))
-    gt.enhance_file(path, tmp_path / "b.mov")
-    assert packets(tmp_path / "b.mov", 2) == packets(path, 2)
-    path.write_bytes(head + b"stsd" + tail.replace(b"tmcd", b"mebx", 1))
+    tail = tail.replace(b"tmcd", kind.encode(), 1)
+    tail = tail.replace(b"stsz" + (4).to_bytes(8), b"stsz" + (32).to_bytes(8))  # the size of its sample
+    path.write_bytes(head + b"stsd" + tail)
+    target.write_bytes(path.read_bytes())
+    gt.enhance_file(target, target, force=True)
+    assert packets(target, 2) == packets(path, 2)
+    assert probe(target)["streams"][2]["codec_tag_string"] == kind
+    assert tail[: tail.index(b"stts") - 4] in target.read_bytes()  # the whole description of its samples
     with pytest.warns(AudioWarning, match="data track .* is left out"):
-        gt.enhance_file(path, tmp_path / "c.mov")
+        gt.enhance_file(path, tmp_path / "c.mkv")
     with pytest.raises(gt.GaintablesError, match="would lose its data track"):
-        gt.enhance_file(path, path, force=True)
+        gt.enhance_file(misnamed := path.rename(tmp_path / "d.mkv"), misnamed, force=True)
+
+
+def test_tracks_keep_the_ids_by_which_they_refer_to_each_other(tmp_path):
+    ids = ["-streamid", "0:7", "-streamid", "1:3", "-use_stream_ids_as_track_ids", 1]
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), *ids, "-timecode", "01:00:00:00", tmp_path / "a.mov")
+    gt.enhance_file(tmp_path / "a.mov", tmp_path / "b.mov")
+    assert [stream["id"] for stream in probe(tmp_path / "b.mov")["streams"]] == ["0x7", "0x3", "0x8"]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov"])
+def test_fast_start_is_kept_with_long_tags_and_the_time_code_goes_along(tmp_path, suffix):
+    source, target, comment = tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}", "long " * 9000
+    options = ["-movflags", "faststart+use_metadata_tags", "-metadata", f"note={comment}"]
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), *H264, *options, "-timecode", "01:00:00:00", source)
+    gt.enhance_file(source, target)
+    content, found = target.read_bytes(), probe(target)
+    assert content.index(b"moov") < content.index(b"mdat")
+    assert found["format"]["tags"] == probe(source)["format"]["tags"]
+    assert packets(target, 0) == packets(source, 0)
+    gt.enhance_file(target, tmp_path / "c.flac")
+    assert b"TIMECODE=01:00:00:00" in (tmp_path / "c.flac").read_bytes()
+
+
+def test_delay_that_apples_encoders_state_in_a_tag_shifts_nothing(tmp_path):
+    # With FFmpeg's own 1024 samples, the delay is Apple's 2112, and the whole is 32 frames.
+    audio, source, target = HISS[:30_000], tmp_path / "a.m4a", tmp_path / "b.m4a"
+    ffmpeg("-i", write(tmp_path / "a.wav", np.pad(audio, (1088, 656))), "-use_editlist", 0, source)
+    add_tags(source, {"iTunSMPB": f" 00000000 {2112:08X} {656:08X} {30_000:016X}", "mood": "calm"}, [])
+    gt.enhance_file(source, target, max_attenuation_db=3)
+    for sound in decoded(source), read_audio(source)[0], decoded(target), read_audio(target)[0]:
+        assert correlate(sound, audio).argmax() == len(audio) - 1
+    assert len(read_audio(target)[0]) == len(audio)
+    assert probe(target)["format"]["tags"]["mood"] == "calm"
+
+
+def test_joined_mp4s_give_all_their_sound_and_never_half_a_picture(tmp_path):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav"), "-c:a", "alac", path := tmp_path / "a.mp4")
+    path.write_bytes(path.read_bytes() * 2)
+    np.testing.assert_array_equal(read_audio(path)[0], np.tile(noisy(), 2) / 32768)
+    with pytest.raises(gt.GaintablesError, match="several files joined"):
+        gt.enhance_file(path, tmp_path / "b.mp4")
 
 
 def test_hevc_keeps_the_label_that_apples_players_need(tmp_path):

@@ -17,8 +17,8 @@ from gaintables.errors import AudioWarning
 from gaintables.files import Raw
 from gaintables.files.formats import as_float
 from gaintables.files.pcm import LAYOUTS, encode
-from gaintables.files.pipes import piped_wav_source
-from gaintables.files.wav import Header
+from gaintables.files.reading.wav import piped_wav_source
+from gaintables.files.writing.wav import Header
 from tests.files.support import (
     RATE,
     assert_within_a_step,
@@ -201,8 +201,8 @@ def test_windows_reports_a_closed_pipe_as_an_invalid_argument(tmp_path, monkeypa
     def closed(*arguments):
         raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr("gaintables.files.writing.write_samples", closed)
-    monkeypatch.setattr("gaintables.files.writing._CLOSED_PIPE", errno.EINVAL)
+    monkeypatch.setattr("gaintables.files.writing.wav.write_samples", closed)
+    monkeypatch.setattr("gaintables.files.writing.outputs._CLOSED_PIPE", errno.EINVAL)
     with pytest.raises(BrokenPipeError):
         gt.enhance_file(write(tmp_path / "a.wav"), os.devnull)
 

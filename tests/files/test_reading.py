@@ -6,7 +6,7 @@ import soundfile
 
 from gaintables.errors import AudioWarning, GaintablesError
 from gaintables.files import enhance_file, find_audio, read_audio
-from gaintables.files.reading import open_source
+from gaintables.files.reading.opening import open_source
 from gaintables.files.source import BLOCK_SAMPLES
 from tests.files.support import RATE, agreement_db, ffmpeg, names, needs, noisy, write
 
@@ -152,6 +152,13 @@ class TestPyAV:
         (tmp_path / name).write_text(text)
         with pytest.raises(GaintablesError, match="not audio"):
             read_audio(tmp_path / name)
+
+    def test_name_that_looks_like_a_protocol_names_that_file(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        write(tmp_path / "b.flac", noisy(99))
+        for name in "file:b.flac", "concat:b.flac|b.flac", "subfile,,start,0,end,0,,:b.flac":
+            (tmp_path / name).write_bytes(write(tmp_path / "a.flac").read_bytes() * 2)
+            assert len(read_audio(name)[0]) == 2 * RATE
 
 
 def test_find_audio(tmp_path):

@@ -1,9 +1,12 @@
 """Each channel keeps its loudspeaker, as ffmpeg sees it."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 import gaintables as gt
+from gaintables.errors import AudioWarning
 from gaintables.files import read_audio
 from tests.files.support import decoded, ffmpeg, needs, probe, write
 
@@ -12,14 +15,19 @@ pytestmark = needs("ffmpeg")
 COUNTS = {"3.0": 3, "2.1": 3, "4.0": 4, "quad": 4, "5.0": 5, "5.1": 6, "5.1(side)": 6, "6.1": 7, "7.1": 8}
 
 
-def tones(tmp_path, layout, suffix, *options):
-    """A file whose channel n holds 40 + 10 n Hz, which is low enough for an LFE channel."""
-    time = np.arange(48_000)[:, None] / 48_000
-    audio = 0.2 * np.sin(2 * np.pi * time * (40 + 10 * np.arange(COUNTS[layout])))
-    audio.astype("<f4").tofile(raw := tmp_path / "tones")
-    shape = ["-f", "f32le", "-ar", 48_000, "-ac", COUNTS[layout], "-channel_layout", layout]
-    ffmpeg(*shape, "-i", raw, *options, path := tmp_path / f"a.{suffix}")
-    return path
+@pytest.fixture(scope="module")
+def tones(tmp_path_factory):
+    @cache
+    def make(layout, suffix):
+        """A file whose channel n holds 40 + 10 n Hz, which is low enough for an LFE channel."""
+        time = np.arange(24_000)[:, None] / 48_000
+        audio = 0.2 * np.sin(2 * np.pi * time * (40 + 10 * np.arange(COUNTS[layout])))
+        audio.astype("<f4").tofile(raw := tmp_path_factory.mktemp("tones") / "a")
+        shape = ["-f", "f32le", "-ar", 48_000, "-ac", COUNTS[layout], "-channel_layout", layout]
+        ffmpeg(*shape, "-i", raw, path := raw.with_suffix(f".{suffix}"))
+        return path
+
+    return make
 
 
 def order(audio):
@@ -41,32 +49,35 @@ def order(audio):
         ],
     ],
 )
-def test_speakers_are_kept(tmp_path, layout, old, new):
-    gt.enhance_file(tones(tmp_path, layout, old), target := tmp_path / f"b.{new}", max_attenuation_db=1)
+def test_speakers_are_kept(tmp_path, tones, layout, old, new):
+    gt.enhance_file(tones(layout, old), target := tmp_path / f"b.{new}", max_attenuation_db=1)
     assert probe(target)["streams"][0]["channel_layout"] == layout
     assert order(read_audio(target)[0]) == list(range(COUNTS[layout]))
     assert order(decoded(target, COUNTS[layout])) == list(range(COUNTS[layout]))
 
 
 @pytest.mark.parametrize("suffix", ["ogg", "opus"])
-def test_side_surrounds_go_into_ogg_and_other_speakers_are_refused(tmp_path, suffix):
-    gt.enhance_file(
-        tones(tmp_path, "5.1(side)", "flac"), target := tmp_path / f"b.{suffix}", max_attenuation_db=1
-    )
+def test_side_surrounds_go_into_ogg_and_other_speakers_are_refused(tmp_path, tones, suffix):
+    gt.enhance_file(tones("5.1(side)", "flac"), target := tmp_path / f"b.{suffix}", max_attenuation_db=1)
     assert order(decoded(target, 6)) == list(range(6))
     with pytest.raises(gt.GaintablesError, match="FL FR LFE, which Ogg lacks"):
-        gt.enhance_file(tones(tmp_path, "2.1", "wav"), tmp_path / f"c.{suffix}")
+        gt.enhance_file(tones("2.1", "wav"), tmp_path / f"c.{suffix}")
 
 
-def test_pipe_has_the_speakers(tmp_path, capfdbinary):
-    gt.enhance_file(tones(tmp_path, "5.0", "ogg"), "-", max_attenuation_db=1)
+def test_speakers_that_a_format_cannot_name_give_a_warning(tmp_path, tones):
+    with pytest.warns(AudioWarning, match="no place for the loudspeakers"):
+        gt.enhance_file(tones("2.1", "wav"), tmp_path / "b.au")
+
+
+def test_pipe_has_the_speakers(tmp_path, tones, capfdbinary):
+    gt.enhance_file(tones("5.0", "ogg"), "-", max_attenuation_db=1)
     (piped := tmp_path / "b.wav").write_bytes(capfdbinary.readouterr().out)
     assert probe(piped)["streams"][0]["channel_layout"] == "5.0"
     assert order(decoded(piped, 5)) == list(range(5))
 
 
-def test_caf_in_film_order_is_put_in_wavs(tmp_path):
-    content = bytearray(tones(tmp_path, "5.1", "caf").read_bytes())
+def test_caf_in_film_order_is_put_in_wavs(tmp_path, tones):
+    content = bytearray(tones("5.1", "caf").read_bytes())
     tag = content.index(b"chan") + 12
     content[tag : tag + 4] = (123 << 16 | 6).to_bytes(4)  # kAudioChannelLayoutTag_MPEG_5_1_C: L C R Ls Rs LFE
     (tmp_path / "a.caf").write_bytes(content)

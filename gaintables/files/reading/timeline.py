@@ -72,16 +72,3 @@ def _with_offsets(frames: Iterable[Frame], rate: int) -> Iterator[tuple[np.ndarr
         if waiting and (frame is None or len(waiting) == _LASTING_FRAMES):
             yield waiting.popleft(), offsets
             offsets.popleft()
-
-
-def gathered(pieces: Blocks, length: int) -> Blocks:
-    """`pieces` joined into blocks of at least `length` samples, but for the last."""
-    held, count = [], 0
-    for piece in pieces:
-        held.append(piece)
-        count += len(piece)
-        if count >= length:
-            yield np.ascontiguousarray(np.concatenate(held))
-            held, count = [], 0
-    if count:
-        yield np.ascontiguousarray(np.concatenate(held))

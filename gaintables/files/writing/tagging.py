@@ -10,12 +10,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from gaintables.files import ogg
-from gaintables.files.chunks import AIFF, CAF, RIFF, Chunk, Contents, append_chunks, metadata_chunks
-from gaintables.files.joins import leading_id3, trailing_tags
-from gaintables.files.metadata import WAV_FAMILY, Metadata, Picture, read_metadata
+from gaintables.files.containers import flac, ogg
+from gaintables.files.containers.chunks import (
+    AIFF,
+    CAF,
+    RIFF,
+    Chunk,
+    Contents,
+    append_chunks,
+    metadata_chunks,
+)
+from gaintables.files.containers.id3 import leading_id3, trailing_tags
+from gaintables.files.formats import WAV_FAMILY
 from gaintables.files.source import Source
-from gaintables.files.speakers import stated_mask
+from gaintables.files.speakers import has_unusual_speakers, stated_mask
+from gaintables.files.writing.metadata import XML_CHUNKS, Metadata, read_metadata
 
 # What FFmpeg puts in a WAV's INFO list and broadcast extension. Other tags need an ID3 chunk.
 _INFO_TAGS = {"title", "artist", "album", "comment", "copyright", "date", "genre", "track", "language"}
@@ -26,13 +35,11 @@ _BEXT_TAGS = {
 _AIFF_LABELS = {"title": b"NAME", "artist": b"AUTH", "copyright": b"(c) ", "comment": b"ANNO"}
 _MAX_AIFF_TEXT_BYTES = 2000  # libsndfile refuses a file with much more; the ID3 chunk has it all
 _VORBIS_NAMES = {"track": "tracknumber", "disc": "discnumber", "album_artist": "albumartist"}
-_FLAC_COMMENTS, _FLAC_PICTURE, _FLAC_LAST = 4, 6, 0x80
-_FLAC_ENCODING_BLOCKS = (0, 1, 3)  # stream information, padding and seek table
 _FLAC_MASK = b"WAVEFORMATEXTENSIBLE_CHANNEL_MASK="
 
 
 def wav_chunks(source: Source) -> list[Chunk]:
-    if source.container in WAV_FAMILY and not source.is_big_endian:
+    if source.container in WAV_FAMILY and source.chunks and not source.is_big_endian:
         return metadata_chunks(source.chunks)
     if not (metadata := read_metadata(source)):
         return []
@@ -40,8 +47,7 @@ def wav_chunks(source: Source) -> list[Chunk]:
     options = {"write_bext": str(int("time_reference" in tags))}
     empty = _empty_file("wav", "pcm_s16le", Metadata(tags), options)
     chunks = metadata_chunks(Contents(io.BytesIO(empty), source.name, RIFF).chunks)
-    if "ixml" in tags:
-        chunks.append(Chunk(b"iXML", tags.pop("ixml").encode()))
+    chunks += [Chunk(label, tags.pop(key).encode()) for key, label in XML_CHUNKS.items() if key in tags]
     if metadata.chapters:
         points = [(round(start * source.rate), title) for start, _, title in metadata.chapters]
         cues, labels = struct.pack("<I", len(points)), []
@@ -77,7 +83,7 @@ def tag_caf(path: Path, source: Source) -> None:
     if source.container != "CAF" and (metadata := read_metadata(source)):
         texts = b"".join(f"{key}\0{text}\0".encode() for key, text in metadata.tags.items())
         chunks = [Chunk(b"info", len(metadata.tags).to_bytes(4) + texts)]
-        note_unheld(source, Metadata({}, metadata.chapters, metadata.pictures))
+        source.note_unheld(chapters=metadata.chapters, cover_art=metadata.pictures)
     append_chunks(path, CAF, _channel_layout(b"chan", source) + chunks)
 
 
@@ -85,12 +91,6 @@ def _channel_layout(label: bytes, source: Source) -> list[Chunk]:
     """Core Audio's layout, as a mask. FFmpeg would name a layout of 7.1 whose order is not WAV's."""
     mask, uses_bitmap = stated_mask(source), 1 << 16
     return [Chunk(label, struct.pack(">III", uses_bitmap, mask, 0))] if mask else []
-
-
-def note_unheld(source: Source, unheld: Metadata) -> None:
-    kinds = {"tags": unheld.tags, "chapters": unheld.chapters, "cover art": unheld.pictures}
-    if names := " or ".join(name for name, held in kinds.items() if held):
-        source.notes.append(f"this format has no place for the {names} of {source.name}: .flac and .mkv do")
 
 
 def tag_mp3(path: Path, source: Source) -> None:
@@ -113,48 +113,44 @@ def tag_ogg(path: Path, source: Source) -> None:
         with source.path.open("rb") as file:
             comments = ogg.read_comments(file)
     if comments is not None:
-        fields = _unpack_comments(comments)
+        fields = flac.unpack_comments(comments)
     else:
         metadata = read_metadata(source)
         fields = _comment_fields(metadata)
-        fields += [b"METADATA_BLOCK_PICTURE=" + base64.b64encode(_picture(p)) for p in metadata.pictures]
+        for picture in metadata.pictures:
+            fields.append(b"METADATA_BLOCK_PICTURE=" + base64.b64encode(flac.pack_picture(*picture)))
     if fields:
         with _rewriting(path) as (old, new):
-            ogg.replace_comments(old, new, _pack_comments(fields))
+            ogg.replace_comments(old, new, flac.pack_comments(fields))
 
 
 def tag_flac(path: Path, source: Source) -> None:
     id3 = b""
     if source.container == "FLAC" and source.path:
         with source.path.open("rb") as file:
-            id3 = leading_id3(file)
-            blocks = [block for block in _flac_blocks(file) if block[0] not in _FLAC_ENCODING_BLOCKS]
-        fields = [
-            field for kind, body in blocks if kind == _FLAC_COMMENTS for field in _unpack_comments(body)
-        ]
-        blocks = [block for block in blocks if block[0] != _FLAC_COMMENTS]
+            id3, blocks = leading_id3(file), flac.read_blocks(file)
+        fields = flac.unpack_comments(dict(blocks).get(flac.COMMENTS, b""))
+        rewritten = flac.STREAM_INFO, flac.PADDING, flac.SEEK_TABLE, flac.COMMENTS
+        blocks = [block for block in blocks if block[0] not in rewritten]
     else:
         metadata = read_metadata(source)
-        fields, blocks = _comment_fields(metadata), [(_FLAC_PICTURE, _picture(p)) for p in metadata.pictures]
+        fields = _comment_fields(metadata)
+        blocks = [(flac.PICTURE, flac.pack_picture(*picture)) for picture in metadata.pictures]
         if mask := stated_mask(source):
             fields.append(_FLAC_MASK + b"0x%04X" % mask)
-    if not (id3 or fields or blocks):
-        return
-    with _rewriting(path) as (old, new):
-        blocks = [_flac_blocks(old)[0], (_FLAC_COMMENTS, _pack_comments(fields)), *blocks]
-        if any(len(body) >> 24 for _, body in blocks):
-            source.notes.append(f"FLAC has no room for a tag or picture of over 16 MiB in {source.name}")
-            blocks = [block for block in blocks if not len(block[1]) >> 24]
-        new.write(id3 + b"fLaC")
-        for number, (kind, body) in enumerate(blocks, 1):
-            new.write(bytes([kind | _FLAC_LAST * (number == len(blocks))]) + len(body).to_bytes(3) + body)
-        shutil.copyfileobj(old, new)
+    if id3 or fields or blocks:
+        blocks.insert(0, (flac.COMMENTS, flac.pack_comments(fields)))
+        fitting = [block for block in blocks if len(block[1]) <= flac.MAX_BLOCK_BYTES]
+        source.note_unheld(metadata_over_16_MiB=fitting != blocks)
+        with _rewriting(path) as (old, new):
+            new.write(id3 + flac.pack_blocks(flac.read_blocks(old)[:1] + fitting))
+            shutil.copyfileobj(old, new)
 
 
 def tag_au(path: Path, source: Source) -> None:
     """AU has only free text, between its header's 24 bytes and its audio."""
     if source.container != "AU" or not source.path:
-        note_unheld(source, read_metadata(source))
+        _note_all_unheld(source)
         return
     with source.path.open("rb") as file:
         text = file.read(max(int.from_bytes(file.read(24)[4:8]) - 24, 0))
@@ -169,7 +165,7 @@ def tag_au(path: Path, source: Source) -> None:
 def tag_sphere(path: Path, source: Source) -> None:
     """NIST SPHERE has a header of text, with a corpus's own fields, such as the speaker."""
     if source.container != "NIST" or not source.path:
-        note_unheld(source, read_metadata(source))
+        _note_all_unheld(source)
         return
     with source.path.open("rb") as file:
         lines = [line for line in _sphere_fields(file) if not line.startswith((b"sample_", b"channel_count"))]
@@ -179,6 +175,16 @@ def tag_sphere(path: Path, source: Source) -> None:
             size = -(-(16 + len(text)) // 1024) * 1024
             new.write((b"NIST_1A\n%7d\n" % size + text).ljust(size))
             shutil.copyfileobj(old, new)
+
+
+def _note_all_unheld(source: Source) -> None:
+    metadata = read_metadata(source)
+    source.note_unheld(
+        tags=metadata.tags,
+        chapters=metadata.chapters,
+        cover_art=metadata.pictures,
+        loudspeakers=has_unusual_speakers(source),
+    )
 
 
 def _sphere_fields(file: BinaryIO) -> list[bytes]:
@@ -226,25 +232,6 @@ def _id3(metadata: Metadata) -> bytes:
     return _empty_file("mp3", "libmp3lame", metadata, {"write_xing": "0"})
 
 
-def _flac_blocks(file: BinaryIO) -> list[tuple[int, bytes]]:
-    """The type and body of each metadata block (RFC 9639, section 8), leaving `file` at the audio."""
-    file.read(len(b"fLaC"))
-    blocks, kind = [], 0
-    while not kind & _FLAC_LAST and (head := file.read(4)):
-        kind = head[0]
-        blocks.append((kind & ~_FLAC_LAST, file.read(int.from_bytes(head[1:]))))
-    return blocks
-
-
-def _picture(picture: Picture) -> bytes:
-    """A FLAC picture block, which Ogg borrows. The picture's dimensions are optional."""
-    media_type, title, data = (
-        len(part).to_bytes(4) + part
-        for part in (picture.media_type.encode(), picture.title.encode(), picture.data)
-    )
-    return (3 if picture.is_front else 0).to_bytes(4) + media_type + title + bytes(16) + data
-
-
 def _comment_fields(metadata: Metadata) -> list[bytes]:
     fields = [f"{_VORBIS_NAMES.get(key, key).upper()}={text}" for key, text in metadata.tags.items()]
     for number, (start, _, title) in enumerate(metadata.chapters):
@@ -254,17 +241,8 @@ def _comment_fields(metadata: Metadata) -> list[bytes]:
     return [field.encode() for field in fields]
 
 
-def _pack_comments(fields: list[bytes]) -> bytes:
-    """Vorbis I, section 5.2.1."""
-    vendor, *rest = (len(field).to_bytes(4, "little") + field for field in (b"gaintables", *fields))
-    return vendor + len(rest).to_bytes(4, "little") + b"".join(rest)
-
-
-def _unpack_comments(comments: bytes) -> list[bytes]:
-    file = io.BytesIO(comments)
-
-    def number() -> int:
-        return int.from_bytes(file.read(4), "little")
-
-    file.read(number())  # the encoder's name
-    return [field for _ in range(min(number(), len(comments) // 4)) if (field := file.read(number()))]
+# Each adds the source's metadata to a finished file. WAV and the movies get theirs while they are written.
+TAGGERS = {
+    **{"AIFF": tag_aiff, "AU": tag_au, "CAF": tag_caf, "FLAC": tag_flac},
+    **{"MP3": tag_mp3, "NIST": tag_sphere, "OGG": tag_ogg},
+}

@@ -10,22 +10,15 @@ from typing import Any
 import av
 
 from gaintables.errors import GaintablesError
-from gaintables.files import mp4
-from gaintables.files.encoding import PCM_CODECS, Coding, Encoder, lossy_coding, open_output
-from gaintables.files.ffmpeg import (
-    describe_track,
-    is_chapter_art,
-    max_gap_of,
-    open_media,
-    packets_of,
-)
+from gaintables.files.containers import mp4
+from gaintables.files.ffmpeg import describe_track, is_chapter_art, max_gap_of, open_media, packets_of
 from gaintables.files.formats import BITS, FLOATS, LOSSY, stand_ins
-from gaintables.files.metadata import Metadata, read_metadata, tags_of, text_of
 from gaintables.files.source import Blocks, Source
-from gaintables.files.speakers import stated_mask
-from gaintables.files.tagging import note_unheld
+from gaintables.files.speakers import has_unusual_speakers, stated_mask
+from gaintables.files.writing.encoding import PCM_CODECS, Coding, Encoder, lossy_coding, open_output
+from gaintables.files.writing.metadata import Metadata, read_metadata, tags_of, text_of
 
-MOVIE_MUXERS = {"MP4": "mp4", "M4A": "ipod", "MOV": "mov", "MATROSKA": "matroska", "WEBM": "webm"}
+_MUXERS = {"MP4": "mp4", "M4A": "ipod", "MOV": "mov", "MATROSKA": "matroska", "WEBM": "webm"}
 _SOUND_SUFFIXES = (".m4a", ".m4b", ".mka")
 # The codecs of an input that each movie container keeps. The first lossy one is for any other input.
 _LOSSY_CODECS = {
@@ -51,10 +44,15 @@ def write_movie(
     # An MP4's edit lists count in the movie's time scale, which must resolve a sample.
     options = {"movie_timescale": str(rate), "strict": "unofficial"} if is_mp4 else {}
     metadata = read_metadata(source)
+    # QuickTime's own tags have 16-bit lengths. Longer ones are added afterwards.
+    tags = {key: text for key, text in metadata.tags.items() if container != "MOV" or len(text) < 1 << 14}
+    original = mp4.Original(source.path) if is_mp4 and source.container == "MP4" and source.path else None
+    if original:  # tracks refer to each other by ID
+        options["use_stream_ids_as_track_ids"] = "1"
+    if original and original.is_fast_start:
+        options["movflags"], tags["comment"] = "faststart", " " * original.room  # its boxes replace this
     with ExitStack() as stack:
-        output = stack.enter_context(open_output(path, target, MOVIE_MUXERS[container], options))
-        # QuickTime's own tags have 16-bit lengths. Longer ones are added afterwards.
-        tags = {key: text for key, text in metadata.tags.items() if container != "MOV" or len(text) < 1 << 14}
+        output = stack.enter_context(open_output(path, target, _MUXERS[container], options))
         Metadata(tags, metadata.chapters).apply_to(output)
         media = stack.enter_context(open_media(source.path)) if source.codec and source.path else None
         encoder, copies = None, {}
@@ -63,22 +61,35 @@ def write_movie(
                 encoder = Encoder(output, source, coding, rate)
                 _label(encoder.stream, old, source)
             elif keeps_tracks and old.index in source.other_tracks:
-                if new := _copy_track(output, old, source, target, is_mp4):
-                    copies[old] = new
-            elif is_mp4 and keeps_tracks and "timecode" in old.metadata:
-                output.metadata.setdefault("timecode", old.metadata["timecode"])
+                if _can_copy(old, container, bool(original)):
+                    copies[old] = _copy_track(output, old, source, target, bool(original))
+                else:
+                    source.notes.append(
+                        f"the {describe_track(old)} of {source.name} cannot be copied, and is left out"
+                    )
+        if copies and source.is_joined:
+            raise GaintablesError(
+                f"{source.name} is several files joined: enhance each by itself, or write .wav for the sound"
+            )
+        kinds = {old.id: old.type for old in copies}
         encoder = encoder or Encoder(output, source, coding, rate)
         if container == "MATROSKA":
             for number, (media_type, image, *_) in enumerate(metadata.pictures):
                 kind = media_type.removeprefix("image/").replace("jpeg", "jpg")
                 output.add_attachment(f"cover{number or ''}.{kind}", media_type, image)
+            source.note_unheld(loudspeakers=coding.codec.startswith("pcm") and has_unusual_speakers(source))
         elif container == "WEBM":
-            note_unheld(source, Metadata(pictures=metadata.pictures))
+            source.note_unheld(cover_art=metadata.pictures)
         output.start_encoding()
         for packet in heapq.merge(_copied(media, copies, source), encoder.packets(blocks), key=_time):
             output.mux_one(packet)
-    if is_mp4 and encoder.length:
-        _tag_mp4(path, source, metadata)
+    if original and encoder.length:
+        original.give_to(path, kinds)
+    elif is_mp4 and encoder.length and (metadata.tags or metadata.pictures):
+        with open_media(path) as written:
+            held = tags_of(written.metadata)
+        missing = {key: text for key, text in metadata.tags.items() if held.get(key) != text}
+        mp4.add_tags(path, missing, [picture[:2] for picture in metadata.pictures])
     return encoder.length
 
 
@@ -113,30 +124,30 @@ def _label(new: Any, old: Any, source: Source) -> None:
         new.metadata.update({key: text for key, text in tags.items() if is_same or key.lower() in kept})
         if "name" in tags:  # FFmpeg reads an MP4 track's title under this key, and writes it from the other
             new.metadata.setdefault("title", tags["name"])
-        new.disposition = old.disposition
+        new.disposition, new.id = old.disposition, old.id
 
 
-def _copy_track(output: Any, old: Any, source: Source, target: Path, is_mp4: bool) -> Any:
-    """The stream that will take the packets of `old`, or None for side data that `target` cannot hold."""
-    is_same_kind = is_mp4 and source.container == "MP4"
+def _can_copy(old: Any, container: str, is_same_kind: bool) -> bool:
     if old.type == "attachment":
-        can_copy = output.format.name == "matroska"
-    elif old.type == "data":
-        # This is GoPro's telemetry. FFmpeg can label no other kind.
-        can_copy = is_same_kind and old.name == "bin_data"
-    elif is_chapter_art(old):  # FFmpeg gives only its first picture
-        can_copy = False
-    else:
-        can_copy = old.cctx is not None or old.type == "video"
-    if not can_copy:
-        source.notes.append(f"the {describe_track(old)} of {source.name} cannot be copied, and is left out")
-        return None
+        return container == "MATROSKA"
+    if old.type == "data":  # a camera's motion, faces or GPS
+        return is_same_kind
+    # Of the chapters' pictures, FFmpeg gives only the first.
+    return not is_chapter_art(old) and (old.cctx is not None or old.type == "video")
+
+
+def _copy_track(output: Any, old: Any, source: Source, target: Path, is_same_kind: bool) -> Any:
+    """The stream that will take the packets of `old`."""
     if source.container == "AVI" and old.name in ("h264", "hevc") and old.cctx.has_b_frames:
         raise GaintablesError(
             f"{source.name} does not say when to show its pictures: write .wav for the sound"
         )
     try:
-        new = output.add_stream_from_template(old, opaque=True)
+        if old.type == "data" and output.format.name != "mov":
+            new = output.add_data_stream("bin_data")  # MP4's muxer knows no other; `mp4` restores its kind
+            new.time_base = old.time_base
+        else:
+            new = output.add_stream_from_template(old, opaque=True)
     except ValueError as error:
         suffix = Path(source.name).suffix if source.container == "MP4" else ".mkv"
         raise GaintablesError(
@@ -175,13 +186,3 @@ def _copied(media: Any, copies: dict[Any, Any], source: Source) -> Iterator[av.P
 
 def _time(packet: av.Packet) -> float:
     return -math.inf if packet.dts is None else packet.dts * float(packet.time_base)
-
-
-def _tag_mp4(path: Path, source: Source, metadata: Metadata) -> None:
-    if source.container == "MP4" and source.path:
-        mp4.copy_tags(source.path, path)
-    elif metadata.tags or metadata.pictures:
-        with open_media(path) as written:
-            held = tags_of(written.metadata)
-        missing = {key: text for key, text in metadata.tags.items() if held.get(key) != text}
-        mp4.add_tags(path, missing, [picture[:2] for picture in metadata.pictures])

@@ -11,7 +11,8 @@ import numpy as np
 
 from gaintables.errors import GaintablesError
 from gaintables.files.ffmpeg import explained
-from gaintables.files.formats import LOSSY, for_encoding
+from gaintables.files.formats import LOSSY, MAX_32_BIT_BYTES, OPUS_RATES, for_encoding, stand_ins
+from gaintables.files.pcm import LAYOUTS
 from gaintables.files.source import Blocks, Source, lossy_bit_rate, unclipped
 from gaintables.files.speakers import stated_mask, usual_mask, vorbis_order, with_back_pair
 
@@ -44,14 +45,44 @@ def lossy_coding(source: Source, codec: str, kbps: float | None) -> Coding:
     return Coding(codec, LOSSY, bit_rate)
 
 
-def write_sound(path: Path, target: Path, blocks: Blocks, source: Source, muxer: str, coding: Coding) -> int:
+def write_sound(
+    path: Path, target: Path, blocks: Blocks, source: Source, container: str, kbps: float | None
+) -> int:
     """Write the samples alone, and return their length."""
-    with open_output(path, target, muxer, {"fflags": "bitexact"} if muxer != "ogg" else {}) as output:
+    if (container, source.codec) == ("OGG", "flac") and target.suffix.lower() != ".opus":
+        coding = Coding("flac", "PCM_16" if source.encoding == "PCM_16" else "PCM_24")
+    elif container == "OGG":
+        if source.rate not in OPUS_RATES:
+            raise source.cannot_fit(target)
+        coding = lossy_coding(source, "opus", kbps)
+    elif source.codec == "adpcm_ima_qt" and container != "AU":
+        coding = Coding(source.codec, source.encoding)
+    else:
+        own = "PCM_S8" if source.encoding == "PCM_U8" else source.encoding
+        encoding = next(name for name in stand_ins(own) if name in PCM_CODECS)
+        coding = Coding(PCM_CODECS[encoding], encoding)
+    if container in ("AIFF", "AU"):
+        blocks = _within_4_gib(blocks, source, target, coding.encoding)
+    # "bitexact" leaves FFmpeg's name out. In Ogg it would also fix the serial number, which must differ.
+    options = {} if container == "OGG" else {"fflags": "bitexact"}
+    with open_output(path, target, container.lower(), options) as output:
         encoder = Encoder(output, source, coding, source.rate)
         output.start_encoding()
         for packet in encoder.packets(blocks):
             output.mux_one(packet)
     return encoder.length
+
+
+def _within_4_gib(blocks: Blocks, source: Source, target: Path, encoding: str) -> Blocks:
+    room = MAX_32_BIT_BYTES // (source.channels * (LAYOUTS[encoding].width if encoding in LAYOUTS else 1))
+    if (source.expected_length or 0) <= room:
+        for block in blocks:
+            if (room := room - len(block)) < 0:
+                break
+            yield block
+        else:
+            return
+    raise GaintablesError(f"{target} would pass its format's 4 GiB: write .wav, .w64, .caf or .flac")
 
 
 @contextmanager

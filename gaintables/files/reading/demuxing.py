@@ -11,7 +11,7 @@ from typing import Any
 import av
 from av.codec.context import Flags2
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from gaintables.errors import GaintablesError
 from gaintables.files.ffmpeg import (
@@ -20,16 +20,17 @@ from gaintables.files.ffmpeg import (
     discard_all_but,
     explained,
     is_cover,
+    is_metadata,
     max_gap_of,
     open_media,
     packets_of,
 )
 from gaintables.files.formats import BITS, LOSSY
-from gaintables.files.joins import Part, parts_of
-from gaintables.files.source import Blocks, Source
+from gaintables.files.reading.joins import Part, parts_of
+from gaintables.files.reading.survey import DURATION_SLACK, Survey
+from gaintables.files.reading.timeline import Frame, placed
+from gaintables.files.source import Blocks, Source, gathered
 from gaintables.files.speakers import mask_of, wav_order
-from gaintables.files.survey import DURATION_SLACK, Survey
-from gaintables.files.timeline import Frame, gathered, placed
 
 # Frames end to end, without times of their own.
 _UNTIMED = {"MP3", "AAC", "LOAS", "AC3", "EAC3", "DTS", "AMR", "WAV", "W64", "AIFF", "CAF"}
@@ -80,6 +81,7 @@ class _Reader:
         if source.encoding == LOSSY and not source.bit_rate and survey.seconds:
             source.bit_rate = int(round(8 * survey.sound_bytes / survey.seconds, -3))
             source.bit_rate *= 2 if is_high_efficiency else 1  # what plain AAC needs for the same sound
+        source.is_joined = len(self.parts) > 1
         source.cut_off = self.parts[-1].is_cut_off or survey.is_short
         source.unread_bytes = survey.unread_bytes
         source.blocks = gathered(self._pieces(), source.block_length)
@@ -109,17 +111,8 @@ class _Reader:
         source.codec = sound.cctx.codec.canonical_name
         if source.codec == "vorbis":  # its encoder is steered by the nominal rate
             source.bit_rate = sound.cctx.bit_rate
-        source.other_tracks = {
-            stream.index: describe_track(stream)
-            for stream in media.streams
-            # FFmpeg has turned a discarded track into chapters, and a time code track into a tag.
-            if not (
-                stream is sound
-                or is_cover(stream)
-                or (stream.discard == Discard.all and stream.type != "video")
-            )
-            and not (stream.type == "data" and "timecode" in stream.metadata and not stream.name)
-        }
+        others = [stream for stream in media.streams if stream is not sound and not is_metadata(stream)]
+        source.other_tracks = {stream.index: describe_track(stream) for stream in others}
         is_movie = source.container in ("MP4", "MATROSKA")
         self.keeps_sync = is_movie or any(not is_cover(stream) for stream in media.streams.video)
         starts = [
@@ -128,7 +121,10 @@ class _Reader:
             if stream.start_time is not None and not is_cover(stream)
         ]
         start = min(starts, default=Fraction(0))
-        source.origin = Fraction(0) if is_movie and -DURATION_SLACK < start < _MAX_LEAD_IN_SECONDS else start
+        # Apple's encoders state their delay in this tag, which FFmpeg turns into a late start.
+        is_delay = "iTunSMPB" in media.metadata and not source.other_tracks
+        is_lead_in = is_movie and not is_delay and -DURATION_SLACK < start < _MAX_LEAD_IN_SECONDS
+        source.origin = Fraction(0) if is_lead_in else start
         if len(tracks) > 1 and self.track is None:
             labels = ", ".join(filter(None, map(sound.metadata.get, ("title", "language"))))
             source.notes.append(

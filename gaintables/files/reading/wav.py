@@ -1,26 +1,58 @@
-"""Reading WAV and raw samples as they arrive."""
+"""Reading uncompressed WAV and raw samples, from a file or as they arrive in a pipe.
+
+libsndfile stops reading a pipe at 4 GiB, and waits for whole blocks.
+"""
 
 import io
 import math
+import struct
 from collections.abc import Iterator
 
 from gaintables.errors import GaintablesError
-from gaintables.files.chunks import (
-    LABEL,
-    LOOKAHEAD_BYTES,
-    RIFF,
-    UNKNOWN_SIZE,
-    Chunk,
-    body_of,
-    is_placeholder,
-    is_tag_or_stray,
-)
-from gaintables.files.pcm import LAYOUTS, Raw, decode_pieces
+from gaintables.files.containers import chunks as riff
+from gaintables.files.containers.chunks import RIFF, RIFX, UNKNOWN_SIZE, Chunk, Contents, body_of
+from gaintables.files.pcm import LAYOUTS, WAV_EXTENSIBLE, Raw, decode_pieces
 from gaintables.files.source import Source
-from gaintables.files.wav import described_source
 
 MAX_PIPED_CHUNK_BYTES = 1 << 24
 _DOUBTFUL_SIZE = 1 << 26  # SoX rescales a placeholder that it was given into any large size
+_BY_TAG = {(layout.wav_tag, layout.width): encoding for encoding, layout in LAYOUTS.items()} | {
+    (1, width): "PCM_32" for width in range(5, 9)
+}
+
+
+def _described(name: str, body: bytes, order: str = "<") -> tuple[Source, int] | None:
+    """What a format chunk describes, and its bytes per sample; None if that is not uncompressed audio."""
+    if len(body) < 16:
+        return None
+    tag, channels, rate, _, frame_bytes, bits = struct.unpack_from(f"{order}HHIIHH", body)
+    container, speakers = "WAV", 0
+    if tag == WAV_EXTENSIBLE and len(body) >= 28:
+        container, (speakers, tag) = "WAVEX", struct.unpack_from(f"{order}II", body, 20)
+    # Some writers misstate the frame's size. ALSA's 24 bits in 32 are not taken here: see `opening`.
+    width = -(-bits // 8)
+    if not channels or not rate or (tag, width) not in _BY_TAG or (bits, frame_bytes) == (24, 4 * channels):
+        return None
+    if frame_bytes % channels == 0 and (tag, max(frame_bytes // channels, width)) in _BY_TAG and tag == 1:
+        width = max(frame_bytes // channels, width)
+    return Source(name, rate, channels, _BY_TAG[tag, width], container, speakers), width
+
+
+def file_source(contents: Contents) -> Source | None:
+    is_big_endian = contents.dialect is RIFX
+    described = _described(contents.name, body_of(contents.chunks, b"fmt "), ">" if is_big_endian else "<")
+    if described is None:
+        return None
+    source, width = described
+    frame_bytes = source.channels * width
+    spans = [(start, stop - (stop - start) % frame_bytes) for start, stop in contents.spans]
+    source.length = sum(stop - start for start, stop in spans) // frame_bytes
+    piece_bytes = source.block_length * frame_bytes
+    pieces = (piece for span in spans for piece in riff.read_span(contents.file, *span, piece_bytes))
+    source.blocks = decode_pieces(pieces, source, width, is_big_endian)
+    if contents.header[:4] in (b"RF64", b"BW64"):
+        source.container = "RF64"
+    return source
 
 
 class _Pipe:
@@ -63,7 +95,7 @@ def raw_source(file: io.BufferedIOBase, name: str, raw: Raw, size: int | None) -
 def piped_wav_source(file: io.BufferedIOBase, name: str) -> Source:
     pipe = _Pipe(file)
     chunks, size = _read_header(pipe)
-    if size is None or (described := described_source(name, body_of(chunks, b"fmt "))) is None:
+    if size is None or (described := _described(name, body_of(chunks, b"fmt "))) is None:
         raise GaintablesError(
             f"{name} does not start with the header of an uncompressed WAV: "
             "pipe through `ffmpeg -i - -f wav -`, or describe raw samples with raw=Raw(...)"
@@ -97,12 +129,12 @@ def _read_chunks(pipe: _Pipe, is_trailing: bool) -> list[Chunk]:
 
 
 def _is_head(head: bytes) -> bool:
-    return len(head) >= 8 and bool(LABEL.match(head))
+    return len(head) >= 8 and bool(riff.LABEL.match(head))
 
 
 def _audio(pipe: _Pipe, source: Source, size: int | None, piece_bytes: int) -> Iterator[bytes]:
     """The audio's bytes. As in a file, a stated size counts only if no more audio follows it."""
-    while size is not None and not is_placeholder(size):
+    while size is not None and not riff.is_placeholder(size):
         left = size
         for piece in pipe.arriving(piece_bytes, size):
             left -= len(piece)
@@ -117,7 +149,7 @@ def _audio(pipe: _Pipe, source: Source, size: int | None, piece_bytes: int) -> I
             chunks, size = _read_header(pipe)
             if body_of(chunks, b"fmt ")[:16] != body_of(source.chunks, b"fmt ")[:16]:
                 raise GaintablesError(f"{source.name} joins WAVs that differ in format: send one at a time")
-        elif size and is_tag_or_stray(pipe.peek(LOOKAHEAD_BYTES)):
+        elif size and riff.is_tag_or_stray(pipe.peek(riff.LOOKAHEAD_BYTES)):
             return
         elif trailing:
             source.unread_bytes = sum(len(piece) for piece in pipe.arriving(piece_bytes) if any(piece))

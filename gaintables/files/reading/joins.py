@@ -1,4 +1,4 @@
-"""Finding the files that were joined to make an Ogg, a FLAC or an MP3, and the tags at their ends.
+"""Finding the files that were joined to make an Ogg, a FLAC, an MP3 or an MP4.
 
 FFmpeg stops after the first such file, or takes a picture between two for audio. So it gets each alone.
 """
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import BinaryIO
 
-from gaintables.files import ogg
-from gaintables.files.chunks import places_of
+from gaintables.files.containers import mp4, ogg
+from gaintables.files.containers.chunks import places_of
+from gaintables.files.containers.id3 import leading_id3, trailing_tags
 
 _FLAC_START = re.compile(b'fLaC[\0\x80]\0\0"')  # with the head of the stream information block
 _MPEG_FRAME = re.compile(b"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff]")
@@ -31,10 +32,12 @@ def parts_of(file: BinaryIO) -> list[Part]:
     end = file.seek(0, 2)
     file.seek(0)
     audio = len(leading_id3(file))
-    magic, starts = file.read(4), [0]
-    if magic == b"OggS":
+    magic, starts = file.read(8), [0]
+    if magic.startswith(b"OggS"):
         return _ogg_links(file, end)
-    if magic == b"fLaC":
+    if magic.endswith(b"ftyp"):
+        starts += [box.start for box in mp4.boxes(file) if box.label == b"ftyp" and box.start]
+    elif magic.startswith(b"fLaC"):
         starts += places_of(_FLAC_START, file, audio + 4, end)
     elif _MPEG_FRAME.match(magic):
         end = max(end - len(trailing_tags(file)), audio)
@@ -59,25 +62,3 @@ def _ogg_links(file: BinaryIO, end: int) -> list[Part]:
         if page.granule > 0:
             link.audio_pages, link.last_granule = link.audio_pages + 1, page.granule
     return links
-
-
-def leading_id3(file: BinaryIO) -> bytes:
-    """The ID3v2 tags at which `file` stands (id3.org/id3v2.4.0-structure, section 3)."""
-    start, tags = file.tell(), b""
-    while len(head := file.read(10)) == 10 and head.startswith(b"ID3"):
-        size = sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:])))
-        tags += head + file.read(size + (10 if head[5] & 0x10 else 0))
-    file.seek(start + len(tags))
-    return tags
-
-
-def trailing_tags(file: BinaryIO) -> bytes:
-    """The APEv2 and ID3v1 tags at the end."""
-    end = file.seek(0, 2)
-    file.seek(max(end - 160, 0))
-    tail = file.read()
-    size = 128 if tail[-128:].startswith(b"TAG") else 0
-    if (footer := tail[: len(tail) - size][-32:]).startswith(b"APETAGEX"):
-        size += int.from_bytes(footer[12:16], "little") + (32 if footer[23] & 0x80 else 0)
-    file.seek(max(end - size, 0))
-    return file.read()

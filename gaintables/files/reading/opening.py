@@ -13,22 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaintables.errors import AudioWarning, GaintablesError
-from gaintables.files import wav
-from gaintables.files.chunks import AIFF, CAF, RIFX, Contents, body_of, dialect_of
-from gaintables.files.formats import as_float
+from gaintables.files.containers.chunks import AIFF, CAF, RIFX, Contents, body_of, dialect_of
+from gaintables.files.formats import RARE_SUFFIXES, RAW_SUFFIXES, as_float
 from gaintables.files.pcm import Raw
-from gaintables.files.pipes import piped_wav_source, raw_source
+from gaintables.files.reading.wav import file_source, piped_wav_source, raw_source
 from gaintables.files.sndfile import sndfile_source
-from gaintables.files.source import Source
+from gaintables.files.source import STANDARD_STREAM, Source
 from gaintables.storage.atomic import is_special
 
-STANDARD_STREAM = Path("-")
-RAW_SUFFIXES = (".raw", ".pcm")
-# The rare containers, and the codecs inside WAV and AIFF, that are libsndfile's. FFmpeg reads all others.
-RARE_SUFFIXES = {
-    *(".voc", ".paf", ".mat", ".mat4", ".mat5", ".htk", ".sf", ".ircam", ".pvf", ".avr"),
-    *(".svx", ".8svx", ".iff", ".sds", ".wve", ".xi", ".mpc", ".mpc2k", ".sd2"),
-}
+# libsndfile reads the rare containers, and these codecs inside WAV and AIFF. FFmpeg reads all others.
 _LIBSNDFILE_SUFFIXES = RARE_SUFFIXES - {".voc"}  # it reads the heads of a VOC's later blocks as audio
 _RARE_MAGICS = (b"dns.",)  # little-endian AU
 _LIBSNDFILE_WAV_TAGS = (0x01, 0x02, 0x11, 0x31, 0x38, 0x40)  # ALSA's PCM; MS, IMA, GSM, NMS and G.721
@@ -100,7 +93,7 @@ def _temporary(stack: ExitStack) -> Path:
 
 
 def _demuxed_source(path: Path, name: str, track: int | None) -> AbstractContextManager[Source]:
-    from gaintables.files.demuxing import demuxed_source  # a plain WAV does not load FFmpeg
+    from gaintables.files.reading.demuxing import demuxed_source  # a plain WAV does not load FFmpeg
 
     return demuxed_source(path, name, track)
 
@@ -110,7 +103,7 @@ def _chunked_source(path: Path, contents: Contents) -> Iterator[Source]:
     dialect, name = contents.dialect, contents.name
     is_wav, layout = dialect not in (AIFF, CAF), body_of(contents.chunks, dialect.format_label)
     with ExitStack() as stack:
-        source = wav.file_source(contents) if is_wav else None
+        source = file_source(contents) if is_wav else None
         if source is None:
             if contents.is_misstated:
                 path = _temporary(stack)
@@ -123,7 +116,6 @@ def _chunked_source(path: Path, contents: Contents) -> Iterator[Source]:
                 source = stack.enter_context(sndfile_source(path, name))
             else:
                 source = stack.enter_context(_demuxed_source(path, name, None))
-            source.tags = {}
         if source.container not in ("WAVEX", "RF64") or dialect.container != "WAV":
             source.container = dialect.container
         source.path, source.chunks, source.is_big_endian = path, contents.chunks, dialect is RIFX

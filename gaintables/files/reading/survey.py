@@ -11,18 +11,11 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from gaintables.files import mp4
-from gaintables.files.chunks import is_filler
-from gaintables.files.ffmpeg import (
-    OPUS_RATES,
-    container_of,
-    discard_all_but,
-    is_cover,
-    open_media,
-    packets_of,
-)
-from gaintables.files.formats import LOSSY
-from gaintables.files.joins import Part
+from gaintables.files.containers import mp4
+from gaintables.files.containers.chunks import is_filler
+from gaintables.files.ffmpeg import container_of, discard_all_but, is_cover, open_media, packets_of
+from gaintables.files.formats import LOSSY, OPUS_RATES
+from gaintables.files.reading.joins import Part
 
 DURATION_SLACK = 0.25  # s; encoders' priming and padding stay under it
 _DECODING_STEP = 32  # packets
@@ -81,7 +74,7 @@ class Survey:
         self.seconds += float((ticks or sound.duration or 0) * sound.time_base)
         self.is_short |= _is_short(media, sound, ends)
         if container == "MP4":
-            self.unread_bytes = self._unindexed_bytes(media)
+            self.unread_bytes += self._unindexed_bytes(media, part)
         elif reached and container not in ("WAV", "W64", "AIFF", "CAF"):  # `chunks` accounts for those
             room = _trailer_room(media, count) + _CUT_UNIT_BYTES * (
                 part.is_cut_off or container.startswith("MPEG")
@@ -119,10 +112,11 @@ class Survey:
         self.layouts.setdefault(frame.layout.nb_channels, frame.layout)
         self.encoding = _encoding(context, frame.format.name)
 
-    def _unindexed_bytes(self, media: InputContainer) -> int:
+    def _unindexed_bytes(self, media: InputContainer, part: Part) -> int:
         """The bytes of an MP4's media that its index does not mention, if they are a real part."""
         with self.path.open("rb") as file:
-            stored = sum(stop - body for label, _, body, stop in mp4.boxes(file) if label == b"mdat")
+            own = [box for box in mp4.boxes(file) if part.start <= box.start < part.stop]
+        stored = sum(box.stop - box.body for box in own if box.label == b"mdat")
 
         def unindexed(media: InputContainer) -> int:
             left = stored - sum(entry.size for stream in media.streams for entry in stream.index_entries)
@@ -130,7 +124,8 @@ class Survey:
 
         if not unindexed(media):
             return 0
-        with open_media(self.path, ignore_editlist="1") as untrimmed:  # what an editor trimmed off is no loss
+        # What an editor trimmed off is no loss.
+        with open_media(self.path, (part.start, part.stop), ignore_editlist="1") as untrimmed:
             return unindexed(untrimmed)
 
 

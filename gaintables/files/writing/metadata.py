@@ -3,16 +3,15 @@
 import io
 import re
 import struct
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from gaintables.files.chunks import RIFX, Chunk, body_of, metadata_chunks
+from gaintables.files.containers.chunks import RIFF, RIFX, Chunk, body_of, metadata_chunks
+from gaintables.files.formats import WAV_FAMILY
 from gaintables.files.source import Source
-from gaintables.files.wav import Header
 
 # These describe the old file's encoding, not the recording.
 _TECHNICAL = re.compile(
@@ -21,7 +20,7 @@ _TECHNICAL = re.compile(
     "sample_(min|max|checksum|sig_bits)"
 )
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "tiff", "webp")
-WAV_FAMILY = ("WAV", "WAVEX", "RF64", "W64")
+XML_CHUNKS = {"ixml": b"iXML", "axml": b"axml", "xmp": b"_PMX"}  # by the tags that stand in for them
 
 
 class Chapter(NamedTuple):
@@ -78,33 +77,19 @@ def tags_of(tags: dict[str, str]) -> dict[str, str]:
 
 
 def read_metadata(source: Source) -> Metadata:
-    chunks = metadata_chunks(source.chunks)
-    if source.container in WAV_FAMILY and not chunks:  # a plain WAV does not load FFmpeg
-        return Metadata()
-    metadata = Metadata(tags_of(source.tags))
-    if source.container not in WAV_FAMILY and source.path is None:
-        return metadata
-
-    import av
-
-    from gaintables.files.ffmpeg import open_media
-
-    openers: list[Callable[[], Any]]
-    if source.container in WAV_FAMILY or source.path is None:
+    metadata, chunks = Metadata(), metadata_chunks(source.chunks)
+    labels = {chunk.label for chunk in chunks}
+    source.note_unheld(loop_points=b"smpl" in labels, cart_data=b"cart" in labels, markers=b"mark" in labels)
+    if source.container in WAV_FAMILY and source.chunks:
         # FFmpeg ignores an ID3 chunk that stands beside other tags.
-        kinds = [
-            [chunk for chunk in chunks if (chunk.label.lower() == b"id3 ") == is_id3] for is_id3 in (0, 1)
-        ]
-        openers = [
-            partial(av.open, io.BytesIO(_chunks_alone(source, kind)), "r", "wav") for kind in kinds if kind
-        ]
-    else:
-        openers = [partial(open_media, source.path)]
-    for opener in openers:
-        with suppress(av.FFmpegError), opener() as media:  # FFmpeg does not know every rare container
-            _read_media(media, source, metadata)
-    if xml := body_of(chunks, b"iXML").rstrip(b"\0"):
-        metadata.tags["ixml"] = text_of(xml)
+        for is_id3 in False, True:
+            if kind := [chunk for chunk in chunks if (chunk.label.lower() == b"id3 ") == is_id3]:
+                _read_into(metadata, _chunks_alone(source, kind), source)
+    elif source.path:
+        _read_into(metadata, source.path, source)
+    for key, label in XML_CHUNKS.items():
+        if xml := body_of(chunks, label).rstrip(b"\0"):
+            metadata.tags[key] = text_of(xml)
     starts = {chapter.start: chapter for chapter in (*_markers(chunks, source.rate), *metadata.chapters)}
     ends = [*sorted(starts)[1:], max((source.expected_length or 0) / source.rate, *starts, 0)]
     metadata.chapters = [
@@ -118,31 +103,40 @@ def read_metadata(source: Source) -> Metadata:
 def _chunks_alone(source: Source, chunks: list[Chunk]) -> bytes:
     """A WAV of one sample with these chunks, so that even those of a pipe or a broken file are read."""
     chunks = sorted(chunks, key=lambda chunk: chunk.label != b"cue ")  # before their labels
-    if source.is_big_endian:
-        layout = struct.pack(">HHIIHH", 1, 1, source.rate, 2 * source.rate, 2, 16)
-        body = b"WAVE" + RIFX.pack([Chunk(b"fmt ", layout), *chunks, Chunk(b"data", bytes(2))])
-        return RIFX.pack_head(b"RIFX", len(body)) + body
-    return Header(source.rate, 1, "PCM_16", chunks=chunks).pack(1) + bytes(2)
+    dialect, label, order = (RIFX, b"RIFX", ">") if source.is_big_endian else (RIFF, b"RIFF", "<")
+    layout = struct.pack(f"{order}HHIIHH", 1, 1, source.rate, 2 * source.rate, 2, 16)
+    body = b"WAVE" + dialect.pack([Chunk(b"fmt ", layout), *chunks, Chunk(b"data", bytes(2))])
+    return dialect.pack_head(label, len(body)) + body
 
 
-def _read_media(media: Any, source: Source, metadata: Metadata) -> None:
-    from gaintables.files.ffmpeg import is_cover
+def _read_into(metadata: Metadata, file: Path | bytes, source: Source) -> None:
+    import av  # a plain WAV does not load FFmpeg
 
-    own = media.streams[source.stream_index].metadata if source.container == "OGG" else {}
-    metadata.tags |= tags_of(own) | tags_of(media.metadata)
-    zero = float(source.origin) if source.container not in ("MP3", "OGG") else 0
-    for chapter in media.chapters():
-        start, stop = (
-            max(float(chapter[edge] * chapter["time_base"]) - zero, 0) for edge in ("start", "end")
-        )
-        metadata.chapters.append(Chapter(start, stop, tags_of(chapter.get("metadata", {})).get("title", "")))
-    covers = [stream for stream in media.streams.video if is_cover(stream) and stream.name in _IMAGE_CODECS]
-    # Covers are the first packets that a file gives.
-    for _, packet in zip(covers, media.demux(covers) if covers else (), strict=False):
-        kind, tags = packet.stream.cctx.name.removeprefix("m"), tags_of(packet.stream.metadata)
-        is_front = not metadata.pictures or tags.get("comment") == "Cover (front)"
-        if packet.size:
-            metadata.pictures.append(Picture(f"image/{kind}", bytes(packet), tags.get("title", ""), is_front))
+    from gaintables.files.ffmpeg import is_cover, open_media
+
+    with (
+        suppress(av.FFmpegError),  # it does not know every rare container
+        open_media(file) if isinstance(file, Path) else av.open(io.BytesIO(file), "r", "wav") as media,
+    ):
+        for stream in media.streams:
+            own = tags_of(stream.metadata)
+            if source.container == "OGG" and stream.index == source.stream_index:
+                metadata.tags |= own
+            elif "timecode" in own:
+                metadata.tags.setdefault("timecode", own["timecode"])
+        metadata.tags |= tags_of(media.metadata)
+        zero = float(source.origin) if source.container not in ("MP3", "OGG") else 0
+        for chapter in media.chapters():
+            times = [float(chapter[edge] * chapter["time_base"]) - zero for edge in ("start", "end")]
+            title = tags_of(chapter.get("metadata", {})).get("title", "")
+            metadata.chapters.append(Chapter(max(times[0], 0), max(times[1], 0), title))
+        covers = [stream for stream in media.streams if is_cover(stream) and stream.name in _IMAGE_CODECS]
+        # Covers are the first packets that a file gives.
+        for _, packet in zip(covers, media.demux(covers) if covers else (), strict=False):
+            kind, own = f"image/{packet.stream.cctx.name.removeprefix('m')}", tags_of(packet.stream.metadata)
+            is_front = not metadata.pictures or own.get("comment") == "Cover (front)"
+            if packet.size:
+                metadata.pictures.append(Picture(kind, bytes(packet), own.get("title", ""), is_front))
 
 
 def _markers(chunks: list[Chunk], rate: int) -> list[Chapter]:
