@@ -3,6 +3,7 @@ import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -237,11 +238,20 @@ def test_mistakes_are_one_error_and_create_nothing(tmp_path, source, target):
     assert not target.exists()
 
 
+def long_clip(seed):
+    return np.tile(noisy(seed=seed), 100)
+
+
+@cache
+def enhanced_long_clip(seed):
+    return gt.enhance(long_clip(seed), RATE)
+
+
 @pytest.fixture
 def long_files(tmp_path):
     """Enough work that it can be interrupted."""
     for seed in range(8):
-        write(tmp_path / f"long/{seed}.wav", np.tile(noisy(seed=seed), 100))
+        write(tmp_path / f"long/{seed}.wav", long_clip(seed))
     return tmp_path / "long"
 
 
@@ -249,9 +259,9 @@ def scratch_files(folder):
     return list(folder.glob(".*.part"))
 
 
-def assert_whole(source, outputs):
+def assert_whole(outputs):
     for output in outputs:
-        assert_within_a_step(read_int16(output), gt.enhance(read_int16(source / output.name), RATE))
+        assert_within_a_step(read_int16(output), enhanced_long_clip(int(output.stem)))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
@@ -266,7 +276,7 @@ def test_interrupted_run_leaves_whole_files_and_resumes(long_files, target, endi
     assert ending == signal.SIGKILL or not scratch_files(target)
     assert counts(gt.enhance_folder(long_files, target)) == (8 - finished, finished, 0)
     assert not scratch_files(target)
-    assert_whole(long_files, find_audio(target))
+    assert_whole(find_audio(target))
 
 
 def test_dask_cluster_that_loses_a_worker_does_every_file_once(long_files, target):
@@ -295,7 +305,7 @@ def test_dask_cluster_that_loses_a_worker_does_every_file_once(long_files, targe
     assert all(path.stat().st_ino == inode for path, inode in first_seen.items())
     assert [path.name for path in find_audio(target)] == [path.name for path in find_audio(long_files)]
     assert not scratch_files(target)
-    assert_whole(long_files, find_audio(target))
+    assert_whole(find_audio(target))
 
 
 @pytest.mark.parametrize("noise", [None, noisy(seed=7)])

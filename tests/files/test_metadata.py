@@ -28,7 +28,8 @@ def chunk(label, body, order="<"):
     return label + struct.pack(f"{order}I", len(body)) + body + bytes(len(body) % 2)
 
 
-BEXT = chunk(b"bext", b"Scene 12".ljust(338, b"\0") + struct.pack("<QH", 5_000_000_000, 1) + bytes(254))
+BEXT_TEXTS = struct.pack("256s32s32s10s8s", b"Scene 12", b"Recorder", b"R7", b"2024-05-06", b"07:08:09")
+BEXT = chunk(b"bext", BEXT_TEXTS + struct.pack("<QH", 5_000_000_000, 1) + bytes(254))
 IXML = chunk(b"iXML", b"<BWFXML><TAKE>3</TAKE></BWFXML>")
 CUES = chunk(b"cue ", struct.pack("<III4sIII", 1, 7, 4000, b"data", 0, 0, 4000))
 LABELS = chunk(b"LIST", b"adtl" + chunk(b"labl", b"\7\0\0\0Clap\0"))
@@ -46,7 +47,10 @@ def field_recording(path, subtype="PCM_24"):
 def described(path):
     found = probe(path)
     tags = found["streams"][0].get("tags", {}) | found["format"].get("tags", {})
-    chapters = [(float(chapter["start_time"]), chapter["tags"]["title"]) for chapter in found["chapters"]]
+    chapters = [
+        (float(chapter["start_time"]), chapter.get("tags", {}).get("title", ""))
+        for chapter in found["chapters"]
+    ]
     return {key.lower(): text for key, text in tags.items()}, chapters
 
 
@@ -65,15 +69,17 @@ def test_wav_chunks_are_copied_byte_for_byte(tmp_path, capfdbinary, subtype, nam
     assert described(tmp_path / name)[0]["time_reference"] == "5000000000"
 
 
-@pytest.mark.parametrize("suffix", ["w64", "flac", "aiff", "mka"])
+@pytest.mark.parametrize("suffix", ["w64", "flac", "aiff", "mka", "mov"])
 def test_time_code_and_cues_survive_another_format(tmp_path, suffix):
     gt.enhance_file(field_recording(tmp_path / "a.wav"), tmp_path / f"b.{suffix}")
-    assert suffix == "mka" or soundfile.info(tmp_path / f"b.{suffix}").frames == 320 * 51
+    assert suffix in ("mka", "mov") or soundfile.info(tmp_path / f"b.{suffix}").frames == 320 * 51
     gt.enhance_file(tmp_path / f"b.{suffix}", tmp_path / "c.wav")
     tags, chapters = described(tmp_path / "c.wav")
-    assert (tags["time_reference"], chapters) == ("5000000000", [(4000 / RATE, "Clap")])
+    assert tags["time_reference"] == "5000000000"
+    assert chapters == [(0, "")] * (suffix == "mov") + [(4000 / RATE, "Clap")]
     content = (tmp_path / "c.wav").read_bytes()
     assert IXML in content and b"bext" in content
+    assert content[content.index(b"bext") + 8 :].startswith(BEXT_TEXTS)
     assert suffix == "w64" or tags["title"] == "Café"
 
 

@@ -20,6 +20,12 @@ _TECHNICAL = re.compile(
     "sample_(min|max|checksum|sig_bits)"
 )
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "gif", "tiff", "webp")
+# The texts that open a broadcast extension, with their sizes (EBU Tech 3285).
+BEXT_TEXTS = {
+    **{"description": 256, "originator": 32, "originator_reference": 32},
+    **{"origination_date": 10, "origination_time": 8},
+}
+BEXT_DESCRIPTION = "bext_description"  # in FLAC and Ogg, where a "description" is read as the comment
 XML_CHUNKS = {"ixml": b"iXML", "axml": b"axml", "xmp": b"_PMX"}  # by the tags that stand in for them
 
 
@@ -55,7 +61,7 @@ class Metadata:
                     "start": round(1e6 * start),
                     "end": round(1e6 * stop),
                     "time_base": Fraction(1, 10**6),
-                    "metadata": {"title": title} if title else {},
+                    "metadata": {"title": title},  # even an empty one, or MP4 would lack the chapter
                 }
                 for number, (start, stop, title) in enumerate(self.chapters, 1)
             ]
@@ -81,12 +87,19 @@ def read_metadata(source: Source) -> Metadata:
     labels = {chunk.label for chunk in chunks}
     source.note_unheld(loop_points=b"smpl" in labels, cart_data=b"cart" in labels, markers=b"mark" in labels)
     if source.container in WAV_FAMILY and source.chunks:
+        # FFmpeg would rename these texts, over the comment and the date. It gets the rest of their chunk.
+        bext = io.BytesIO(body_of(chunks, b"bext"))
+        texts = {key: text_of(bext.read(size).partition(b"\0")[0]) for key, size in BEXT_TEXTS.items()}
+        metadata.tags, rest = tags_of(texts), Chunk(b"bext", bytes(bext.tell()) + bext.read())
+        chunks = [rest if chunk.label == b"bext" else chunk for chunk in chunks]
         # FFmpeg ignores an ID3 chunk that stands beside other tags.
         for is_id3 in False, True:
             if kind := [chunk for chunk in chunks if (chunk.label.lower() == b"id3 ") == is_id3]:
                 _read_into(metadata, _chunks_alone(source, kind), source)
     elif source.path:
         _read_into(metadata, source.path, source)
+    if BEXT_DESCRIPTION in metadata.tags:
+        metadata.tags["description"] = metadata.tags.pop(BEXT_DESCRIPTION)
     for key, label in XML_CHUNKS.items():
         if xml := body_of(chunks, label).rstrip(b"\0"):
             metadata.tags[key] = text_of(xml)
@@ -112,7 +125,7 @@ def _chunks_alone(source: Source, chunks: list[Chunk]) -> bytes:
 def _read_into(metadata: Metadata, file: Path | bytes, source: Source) -> None:
     import av  # a plain WAV does not load FFmpeg
 
-    from gaintables.files.ffmpeg import is_cover, open_media
+    from gaintables.files.ffmpeg import is_cover, open_media, packets_of
 
     with (
         suppress(av.FFmpegError),  # it does not know every rare container
@@ -132,7 +145,7 @@ def _read_into(metadata: Metadata, file: Path | bytes, source: Source) -> None:
             metadata.chapters.append(Chapter(max(times[0], 0), max(times[1], 0), title))
         covers = [stream for stream in media.streams if is_cover(stream) and stream.name in _IMAGE_CODECS]
         # Covers are the first packets that a file gives.
-        for _, packet in zip(covers, media.demux(covers) if covers else (), strict=False):
+        for _, packet in zip(covers, packets_of(media, *covers), strict=False):
             kind, own = f"image/{packet.stream.cctx.name.removeprefix('m')}", tags_of(packet.stream.metadata)
             is_front = not metadata.pictures or own.get("comment") == "Cover (front)"
             if packet.size:

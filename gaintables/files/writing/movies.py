@@ -16,7 +16,7 @@ from gaintables.files.formats import BITS, FLOATS, LOSSY, stand_ins
 from gaintables.files.source import Blocks, Source
 from gaintables.files.speakers import has_unusual_speakers, stated_mask
 from gaintables.files.writing.encoding import PCM_CODECS, Coding, Encoder, lossy_coding, open_output
-from gaintables.files.writing.metadata import Metadata, read_metadata, tags_of, text_of
+from gaintables.files.writing.metadata import Chapter, Metadata, read_metadata, tags_of, text_of
 
 _MUXERS = {"MP4": "mp4", "M4A": "ipod", "MOV": "mov", "MATROSKA": "matroska", "WEBM": "webm"}
 _SOUND_SUFFIXES = (".m4a", ".m4b", ".mka")
@@ -46,6 +46,8 @@ def write_movie(
     metadata = read_metadata(source)
     # QuickTime's own tags have 16-bit lengths. Longer ones are added afterwards.
     tags = {key: text for key, text in metadata.tags.items() if container != "MOV" or len(text) < 1 << 14}
+    if is_mp4 and metadata.chapters and (first := metadata.chapters[0].start):
+        metadata.chapters.insert(0, Chapter(0, first, ""))  # MP4's first chapter can only start at zero
     original = mp4.Original(source.path) if is_mp4 and source.container == "MP4" and source.path else None
     if original:  # tracks refer to each other by ID
         options["use_stream_ids_as_track_ids"] = "1"
@@ -71,7 +73,7 @@ def write_movie(
             raise GaintablesError(
                 f"{source.name} is several files joined: enhance each by itself, or write .wav for the sound"
             )
-        kinds = {old.id: old.type for old in copies}
+        kinds = {old.id: str(old.type) for old in copies}
         encoder = encoder or Encoder(output, source, coding, rate)
         if container == "MATROSKA":
             for number, (media_type, image, *_) in enumerate(metadata.pictures):

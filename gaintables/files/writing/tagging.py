@@ -24,14 +24,17 @@ from gaintables.files.containers.id3 import leading_id3, trailing_tags
 from gaintables.files.formats import WAV_FAMILY
 from gaintables.files.source import Source
 from gaintables.files.speakers import has_unusual_speakers, stated_mask
-from gaintables.files.writing.metadata import XML_CHUNKS, Metadata, read_metadata
+from gaintables.files.writing.metadata import (
+    BEXT_DESCRIPTION,
+    BEXT_TEXTS,
+    XML_CHUNKS,
+    Metadata,
+    read_metadata,
+)
 
 # What FFmpeg puts in a WAV's INFO list and broadcast extension. Other tags need an ID3 chunk.
 _INFO_TAGS = {"title", "artist", "album", "comment", "copyright", "date", "genre", "track", "language"}
-_BEXT_TAGS = {
-    *("description", "originator", "originator_reference", "origination_date", "origination_time"),
-    *("time_reference", "umid", "coding_history"),
-}
+_BEXT_TAGS = {*BEXT_TEXTS, "time_reference", "umid", "coding_history"}
 _AIFF_LABELS = {"title": b"NAME", "artist": b"AUTH", "copyright": b"(c) ", "comment": b"ANNO"}
 _MAX_AIFF_TEXT_BYTES = 2000  # libsndfile refuses a file with much more; the ID3 chunk has it all
 _VORBIS_NAMES = {"track": "tracknumber", "disc": "discnumber", "album_artist": "albumartist"}
@@ -233,7 +236,8 @@ def _id3(metadata: Metadata) -> bytes:
 
 
 def _comment_fields(metadata: Metadata) -> list[bytes]:
-    fields = [f"{_VORBIS_NAMES.get(key, key).upper()}={text}" for key, text in metadata.tags.items()]
+    names = _VORBIS_NAMES | ({"description": BEXT_DESCRIPTION} if "time_reference" in metadata.tags else {})
+    fields = [f"{names.get(key, key).upper()}={text}" for key, text in metadata.tags.items()]
     for number, (start, _, title) in enumerate(metadata.chapters):
         minutes, milliseconds = divmod(round(1000 * start), 60_000)
         time = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
