@@ -10,7 +10,7 @@ import numpy as np
 from gaintables.enhancer.plan import MAX_RATE, MIN_RATE
 from gaintables.enhancer.signals import refuse_bad_samples
 from gaintables.errors import GaintablesError
-from gaintables.files.finding import find_audio
+from gaintables.files.folders.finding import find_audio
 from gaintables.files.formats import as_float
 from gaintables.files.reading.opening import open_source
 

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from gaintables.errors import GaintablesError, describe
-from gaintables.files.finding import is_audio, visible_files
+from gaintables.files.folders.finding import is_audio, visible_files
+from gaintables.files.folders.receipts import IN_PLACE, digest_of, origins
 from gaintables.files.formats import CONTAINERS
-from gaintables.files.receipts import IN_PLACE, digest_of, origins
 
 NOT_AUDIO = "not known as audio"
 EARLIER_OUTPUT = "made by an earlier run"

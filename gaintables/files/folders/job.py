@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gaintables.enhancer import Enhancer
 from gaintables.errors import GaintablesError
 from gaintables.files.enhancing import FileSettings, transcode
-from gaintables.files.receipts import IN_PLACE, Receipts, digest_of
+from gaintables.files.folders.receipts import IN_PLACE, Receipts, digest_of
 from gaintables.storage.atomic import atomic_write
 
 # Each thread keeps its last enhancer: making one takes longer than enhancing a sentence, and holds the GIL.

@@ -11,9 +11,9 @@ import numpy as np
 
 from gaintables.errors import AudioWarning, GaintablesError, describe
 from gaintables.files.enhancing import AnyPath, FileSettings
-from gaintables.files.job import FileJob
-from gaintables.files.planning import plan_folder
-from gaintables.files.receipts import RECEIPTS_FOLDER, Receipts, settings_digest
+from gaintables.files.folders.job import FileJob
+from gaintables.files.folders.planning import plan_folder
+from gaintables.files.folders.receipts import RECEIPTS_FOLDER, Receipts, settings_digest
 from gaintables.jobs import submitted, tracked
 from gaintables.methods import MethodLike
 from gaintables.storage.atomic import remove_abandoned
