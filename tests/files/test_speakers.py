@@ -51,9 +51,11 @@ def order(audio):
 )
 def test_speakers_are_kept(tmp_path, tones, layout, old, new):
     gt.enhance_file(tones(layout, old), target := tmp_path / f"b.{new}", max_attenuation_db=1)
-    assert probe(target)["streams"][0]["channel_layout"] == layout
+    outputs = "-f", "framecrc", "-", "-f", "f32le", tmp_path / "samples"
+    summary = ffmpeg("-guess_layout_max", 0, "-i", target, *outputs)
+    assert f"#channel_layout_name 0: {layout}\n" in summary.decode()
     assert order(read_audio(target)[0]) == list(range(COUNTS[layout]))
-    assert order(decoded(target, COUNTS[layout])) == list(range(COUNTS[layout]))
+    assert order(np.fromfile(outputs[-1], "<f4").reshape(-1, COUNTS[layout])) == list(range(COUNTS[layout]))
 
 
 @pytest.mark.parametrize("suffix", ["ogg", "opus"])
