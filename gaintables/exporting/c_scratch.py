@@ -20,16 +20,17 @@ def scratch_positions(
         if node.rule != "constant":
             shapes[node.name] = node.shape
     last_reader: dict[str, Node | None] = {name: node for node in nodes for name in reads[node]}
-    last_reader |= dict.fromkeys(results)
+    last_reader |= dict.fromkeys([*results, *(node.name for node in nodes if node.rule == "ema")])
 
     # `Layout` gets the graph with numbers for names, so that it finds nothing to keep in a state.
     homes = {name: str(index) for index, name in enumerate(shapes)}
     steps = []
     for turn, node in enumerate(nodes):
-        source = node.inputs[0] if node.rule == "ema" else ""
-        if last_reader.get(source) is node:  # an average may overwrite a source that is done with
-            homes[node.name] = homes[source]
-        is_new = node.name in shapes and last_reader.get(source) is not node
+        # An average overwrites a source that is done with, unless that is a result or another average.
+        is_in_place = node.rule == "ema" and last_reader.get(node.inputs[0]) is node
+        if is_in_place:
+            homes[node.name] = homes[node.inputs[0]]
+        is_new = node.name in shapes and not is_in_place
         name, width = (homes[node.name], node.width) if is_new else (f"turn {turn}", 0)
         steps.append(
             Node(name, "step", tuple(map(homes.__getitem__, reads[node])), width, channels=node.channels)

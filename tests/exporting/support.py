@@ -77,7 +77,8 @@ def scenes(rate):
     """Scripts that between them reach every rule of the frame loop."""
     noise = hiss(1.5, rate)
     noisy = speech(round(rate))[: len(noise)] + noise
-    seconds = np.arange(len(noise)) / rate
+    seconds = (np.arange(len(noise)) + 0.5) / rate
+    in_period = seconds % 0.032
 
     def during(start, end):
         return (start <= seconds) & (seconds < end)
@@ -91,7 +92,10 @@ def scenes(rate):
         "rising noise": np.where(during(0, 0.2), noise / 100, noise),
         "quiet": noisy * np.float32(1e-6),
         "silences": noisy * ~(during(0, 0.107) | during(0.6, 0.803) | during(1, 1.04)),
-        "dropouts": noisy * ((seconds % 0.036 < 0.012) | during(0, 0.2) | during(1, 1.2)),
+        "dropouts": noisy * ((in_period < 0.016) | during(0, 0.2) | during(1, 1.2)),
+        "sparse bursts": noisy * ((in_period < 0.002) | during(0, 0.2) | during(1, 1.2)),
+        "tiny samples": np.where(during(0.3, 0.9), noise * np.float32(1e-16), noisy),
+        "held steps": np.where(during(0.3, 0.9), np.float32((in_period < 0.016) / 8 + 0.1), noisy),
         "offset": np.where(during(0, 0.05) | during(0.7, 0.9), np.float32(0.3), noisy + np.float32(0.1)),
         "click": clicked,
         "bad samples": spoilt,

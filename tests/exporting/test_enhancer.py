@@ -36,9 +36,13 @@ def odd_model(name="odd", credit="Zoë"):
 
     nodes = (
         Node("*/ float", "ema", ("level", "rate"), 256),
+        Node("late mean", "ema", ("Level", "rate"), 256),
+        Node("trend", "difference", ("late mean", "*/ float"), 256, span=(-9, 9)),
         Node("level", "log2", ("power",), 256),
         Node("rate", "constant", (), 256, (np.linspace(0.1, 0.9, 256, dtype=np.float32),)),
         Node("Level", "difference", ("level", "*/ float"), 256, span=(-5, 5)),
+        Node("jitter", "tables", ("phase_jitter", "gain"), 64, (np.float32([[0, 0.2], [0.7, 1]]),)),
+        Node("speech", "peak", ("jitter",), 16),
         Node("bands", "linear", ("Level",), 48, weights((256, 48))),
         Node("nothing", "linear", ("bands",), 48, (np.zeros((48, 48), np.float32),)),
         Node("gt_load", "softsign", ("bands", "nothing", "mean"), 48, weights((15, 13), (13,)), channels=13),
@@ -46,9 +50,7 @@ def odd_model(name="odd", credit="Zoë"):
         Node("mean", "ema", ("gt_load", "gate"), 48, channels=13),
         Node("mix", "dense", ("mean", "gt_load"), 48, weights((26, 1), (1,))),
         Node("odds", "linear", ("mix",), 256, weights((48, 256)), span=(-1, 1)),
-        Node("gain", "probability", ("odds", "Level", "gain", "odds"), 256, weights((2, 9), (5, 2))),
-        Node("jitter", "tables", ("phase_jitter", "gain"), 64, (np.float32([[0, 0.2], [0.7, 1]]),)),
-        Node("speech", "peak", ("jitter",), 16),
+        Node("gain", "probability", ("odds", "Level", "gain", "trend"), 256, weights((2, 9), (5, 2))),
     )
     return Model(name, 0.032, 0.016, None, nodes, ("gain",), "speech", 8000, 30, {"credit": credit})
 
@@ -101,6 +103,12 @@ def test_the_default_builds_cleanly_and_matches(tmp_path, command, rate):
 def test_a_users_own_graph_matches(tmp_path, command, rate):
     odd_model().save(path := tmp_path / "odd.h5")
     assert_matches(exported(tmp_path, path, rate, command), path, rate, ROUNDING_DB)
+
+
+def test_a_users_own_table_matches(tmp_path):
+    """Its least gain is the DC offset's, and a bypass must undo its gains above 1."""
+    table = gt.build(lambda xi, gamma: 0.3 + xi / (1 + xi), vectorized=True, tolerance_db=0.5)
+    assert_matches(exported(tmp_path, table, RATE), table, RATE, ROUNDING_DB)
 
 
 def test_a_model_of_format_1_matches(tmp_path):
