@@ -1,8 +1,15 @@
 """Printing users' text (file names, tags, table attributes) so that it stays text."""
 
-import re
 import sys
 import unicodedata
+
+# The end of a library's message, and the same remedy in the command's terms.
+_REMEDIES = {
+    "raw=Raw(...)": "--raw, --rate and --channels",
+    "force=True": "--force",
+    "give one as `noise`": "give one with --noise",
+    "a .h file and a sample rate": "a .h file and --rate",
+}
 
 
 def printable(text: object) -> str:
@@ -23,5 +30,7 @@ def warn(text: object) -> None:
 
 def with_flags(message: str) -> str:
     """A library's message as the command says it: its remedy names an option and not an argument."""
-    message = re.sub(r"raw=Raw\(\.\.\.\)$", "--raw, --rate and --channels", message)
-    return re.sub(r"force=True$", "--force", message)
+    for ending, remedy in _REMEDIES.items():
+        if message.endswith(ending):
+            return message.removesuffix(ending) + remedy
+    return message

@@ -7,7 +7,7 @@ from gaintables.methods import Method, loaded
 from gaintables.runtime.classic import Classic
 from gaintables.runtime.trackers.spp import MAX_SPP, SppTracker
 
-_MEMORY_ROWS, _SCRATCH_ROWS = 3, 6
+_STATE_ROWS, _SCRATCH_ROWS = 3, 6
 _OPERATIONS = 90  # for each bin, with a bilinear lookup
 
 
@@ -41,7 +41,7 @@ def c_classic(method: Method, classic: Classic, width: int, budget_bytes: float 
         data_bytes=lookup.data_bytes + mask.data_bytes,
         scratch_floats=_SCRATCH_ROWS * width,
         operations=_OPERATIONS * width,
-        memory_floats=_MEMORY_ROWS * width,
+        state_floats=_STATE_ROWS * width,
         facts=(f"The table is {table.name}.", *lookup.facts, *credits_in(table.notes), *mask.facts),
     )
 

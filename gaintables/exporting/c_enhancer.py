@@ -47,7 +47,7 @@ def c_enhancer(method: Method, rate: float, stem: str, budget_bytes: float | Non
     )
     sizes = _sizes(plan) | {"SCRATCH": max(transform.scratch_floats, estimator.scratch_floats)}
     buffers = sizes["FRAME"] + sizes["OVERLAP"] + sizes["PARTS"] * stft.width + sizes["SCRATCH"] + WIDTH
-    state_bytes = 4 * (estimator.memory_floats + buffers + _STATE_SCALARS)
+    state_bytes = 4 * (estimator.state_floats + buffers + _STATE_SCALARS)
     settings = {
         "RATE": int(rate) if rate == int(rate) else float(rate),
         "LATENCY": plan.latency,

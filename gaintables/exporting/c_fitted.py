@@ -1,7 +1,7 @@
 """A fitted model's graph as C: its weights, and a call of `c/layers.h` for each node.
 
-Every node is computed in the scratch space. One that the next frame reads is then copied to the memory, if
-this frame is learnt from, so a frame that is not learnt from needs no spare copy of the whole memory.
+Every node is computed in the scratch space. One that the next frame reads is then copied to the state, if
+this frame is learnt from, so a frame that is not learnt from needs no spare copy of the whole state.
 """
 
 import math
@@ -32,6 +32,9 @@ _OPERATIONS = {
 }
 _TABLE_OPERATIONS = 22
 _SPARSE_SAVING = 6  # a matrix that it shrinks this many times is worth a product without SIMD
+_STEP_SIGNATURE = (
+    "static inline float gt_enhance_spectrum(gt_estimator_state *state, const gt_frame *frame)\n"
+)
 
 
 def c_fitted(model: Model, stft: Stft, budget_bytes: float | None) -> Part:
@@ -46,30 +49,28 @@ def c_fitted(model: Model, stft: Stft, budget_bytes: float | None) -> Part:
         "JITTER_FLOOR": fitted.JITTER_FLOOR,
         "JITTER_RATE": model.jitter_rate,
     }
-    fields = [f"float {name}[{size}];" for name, size in code.memory.items()]
+    fields = [f"float {name}[{size}];" for name, size in code.state.items()]
     sections = [
         defines(settings),
         template("fitted"),
         template("layers"),
         "/* ---- The model ---- */",
         *code.data,
-        _braced("typedef struct ", fields) + " gt_memory;",
-        _braced(
-            "static inline float gt_enhance_spectrum(gt_memory *memory, const gt_frame *frame)\n", code.lines
-        ),
+        _braced("typedef struct ", fields) + " gt_estimator_state;",
+        _braced(_STEP_SIGNATURE, code.lines),
     ]
     return Part(
         "\n\n".join(sections),
         data_bytes=code.data_bytes,
         scratch_floats=code.scratch_floats,
         operations=code.operations,
-        memory_floats=sum(code.memory.values()),
+        state_floats=sum(code.state.values()),
         facts=tuple(credits_in(model.notes)),
     )
 
 
 class _Code:
-    """The statements of one frame, with the data and the memory that they name."""
+    """The statements of one frame, with the data and the state that they name."""
 
     def __init__(self, model: Model, stft: Stft) -> None:
         nodes, inputs = model.graph_for(stft.bins)
@@ -81,18 +82,18 @@ class _Code:
         lasting = [node.name for node in stateful(nodes) if node.name not in self._constants]
 
         jitter_bins = inputs.get("phase_jitter", (1, 0))[1]
-        self.memory = {"jitter": fitted.JITTER_ROWS * jitter_bins or 1}
-        self.memory |= {self._ids[name]: self._size(name) for name in lasting}
+        self.state = {"jitter": fitted.JITTER_ROWS * jitter_bins or 1}
+        self.state |= {self._ids[name]: self._size(name) for name in lasting}
         # The frame's gain, under a name that is longer than any node's.
         whole = Node(max(self._ids, key=len) + "s", "join", gains, stft.width)
         self._ids[whole.name] = "gain"
         self._positions, self.scratch_floats = scratch_positions([*nodes, whole], inputs, [model.speech])
         self.data: list[str] = []
         self.data_bytes, self.operations = 0, 10 * stft.width + 40 * jitter_bins
-        self.lines = ["if (frame->count == 0.0f) memset(memory, 0, sizeof *memory);"]
+        self.lines = ["if (frame->count == 0.0f) memset(state, 0, sizeof *state);"]
 
         # Where each node's latest value is.
-        self._places = {name: f"memory->{self._ids[name]}" for name in lasting}
+        self._places = {name: f"state->{self._ids[name]}" for name in lasting}
         for node in nodes:
             if node.name in self._constants:
                 self._places[node.name] = self._add_floats(node, "values", node.weights[0])
@@ -120,7 +121,7 @@ class _Code:
         )
         self._call("read_power", "frame", power, self._size("power"), bins)
         if jitter := self._places.get("phase_jitter"):
-            self._call("read_jitter", "frame", power, "memory->jitter", jitter, self._size("phase_jitter"))
+            self._call("read_jitter", "frame", power, "state->jitter", jitter, self._size("phase_jitter"))
 
     def _add_node(self, node: Node) -> None:
         self.lines.append("")
@@ -137,14 +138,14 @@ class _Code:
             self._call(_ELEMENTWISE[node.rule], out, *last, *operands, size)
         if node.rule in _ACTIVATIONS:
             self._call(_ACTIVATIONS[node.rule], out, size)
-        if out in self.memory:
-            self._call("copy", f"memory->{out}", out, size, when="frame->learns")
+        if out in self.state:
+            self._call("copy", f"state->{out}", out, size, when="frame->learns")
         self._places[node.name] = out
         self.operations += _OPERATIONS.get(node.rule, 0) * size
 
     def _start(self, average: str, source: str) -> None:
         """On the first frame, an average takes its source's value."""
-        for place in sorted({self._places[average], f"memory->{self._ids[average]}"}):
+        for place in sorted({self._places[average], f"state->{self._ids[average]}"}):
             self._call("copy", place, self._places[source], self._size(average), when="frame->count == 0.0f")
 
     def _add_tables(self, node: Node, out: str, operands: list[str]) -> None:

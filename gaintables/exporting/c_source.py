@@ -21,7 +21,7 @@ class Part(NamedTuple):
     data_bytes: int
     scratch_floats: int
     operations: float  # floating-point, in a frame; an estimate
-    memory_floats: int = 0
+    state_floats: int = 0
     facts: tuple[str, ...] = ()  # lines for the opening comment
 
 
@@ -82,7 +82,6 @@ def as_comment(text: str) -> str:
 
 
 def credits_in(notes: Mapping[str, object]) -> list[str]:
-    """The notes of a table or a model that belong in the opening comment."""
-    return [
-        f"{key.title()}: {notes[key]}" for key in ("parameters", "credit") if notes.get(key, "{}") != "{}"
-    ]
+    """The notes that belong in the opening comment. `started_from` holds the credit of an earlier model."""
+    headings = {"parameters": "Parameters", "credit": "Credit", "started_from": "Started from"}
+    return [f"{headings[key]}: {notes[key]}" for key in headings if notes.get(key, "") not in ("", "{}")]

@@ -65,5 +65,5 @@ def _lone_table(table: MethodLike) -> Table | BinaryTable:
     subject = table if isinstance(table, str | os.PathLike) else "this"
     raise GaintablesError(
         f"{subject} is a {'fitted model' if isinstance(found, Model) else 'method'}, not one table: "
-        "give a sample rate and a .h file, to export the whole enhancer as C"
+        "to export the whole enhancer as C, give a .h file and a sample rate"
     )

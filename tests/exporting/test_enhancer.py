@@ -188,6 +188,14 @@ def test_another_fft_can_replace_ours(tmp_path, coarse, name):
     assert agreement_db(expected, np.concatenate(blocks)) > ROUNDING_DB
 
 
+def test_an_adapted_model_credits_the_data_that_it_started_from(tmp_path):
+    model = replace(odd_model(), notes={"credit": "", "started_from": "default; Speech: Ann (CC BY)"})
+    gt.export(model, tmp_path / "enh.h", rate=RATE)
+    opening = (tmp_path / "enh.h").read_text().partition("*/")[0]
+    assert "Started from: default; Speech: Ann (CC BY)" in opening
+    assert "Credit:" not in opening
+
+
 def test_exports_link_together_and_a_users_text_stays_text(tmp_path, coarse):
     text = "*/ #error gt_é {latency} $name ??/\n#error \\"
     gt.export(odd_model(text, text), tmp_path / "enh.h", rate=RATE)
@@ -207,8 +215,8 @@ def test_exports_link_together_and_a_users_text_stays_text(tmp_path, coarse):
 @pytest.mark.parametrize(
     ("method", "name", "options", "message"),
     [
-        ("default", "a.h", {}, "default is a fitted model.*give a sample rate"),
-        ("l-poe", "a.h", {}, "l-poe is a method.*give a sample rate"),
+        ("default", "a.h", {}, "default is a fitted model.*a sample rate"),
+        ("l-poe", "a.h", {}, "l-poe is a method.*a sample rate"),
         (METHODS["em-lsa"], "a.csv", {}, "this is a method"),
         ("default", "a.mat", {"rate": RATE}, r"only for \.h"),
         ("default", "a.h", {"rate": 16}, "1,000 to"),

@@ -4,9 +4,9 @@ typedef struct {
     float speech_snr[GT_WIDTH]; /* the last frame's estimate of the speech's power, over the noise's */
     float noise_psd[GT_WIDTH];
     float smoothed_spp[GT_WIDTH];
-} gt_memory;
+} gt_estimator_state;
 
-/* A row of the memory, or a copy of it for a frame that is not learnt from. */
+/* A row of the state, or a copy of it for a frame that is not learnt from. */
 static inline float *gt_working_row(const gt_frame *frame, float *row, float *spare)
 {
     if (frame->learns) return row;
@@ -36,29 +36,29 @@ static inline void gt_track_noise(
     }
 }
 
-static inline float gt_enhance_spectrum(gt_memory *memory, const gt_frame *frame)
+static inline float gt_enhance_spectrum(gt_estimator_state *state, const gt_frame *frame)
 {
     if (frame->count == 0.0f) {
-        gt_fill(memory->speech_snr, 1.0f, GT_WIDTH);
-        gt_fill(memory->smoothed_spp, 0.5f, GT_WIDTH);
+        gt_fill(state->speech_snr, 1.0f, GT_WIDTH);
+        gt_fill(state->smoothed_spp, 0.5f, GT_WIDTH);
     }
     float *const power = frame->scratch, *const gamma = power + GT_WIDTH, *const gain = gamma + GT_WIDTH;
-    float *const noise_psd = gt_working_row(frame, memory->noise_psd, gain + GT_WIDTH);
+    float *const noise_psd = gt_working_row(frame, state->noise_psd, gain + GT_WIDTH);
     float *const xi = gain + 2 * GT_WIDTH, *const spare = xi + GT_WIDTH;
 
     for (int k = 0; k < GT_WIDTH; k += GT_LANES) gt_store(power + k, gt_power_at(frame, k));
-    gt_track_noise(frame, power, noise_psd, gt_working_row(frame, memory->smoothed_spp, spare));
+    gt_track_noise(frame, power, noise_psd, gt_working_row(frame, state->smoothed_spp, spare));
     for (int k = 0; k < GT_WIDTH; k += GT_LANES) {
         const gt_floats ratio = gt_load(power + k) / gt_load(noise_psd + k);
         const gt_floats snr = gt_at_most(gt_at_least(ratio, 1.0f / GT_GAMMA_LIMIT), GT_GAMMA_LIMIT);
-        const gt_floats past = gt_load(memory->speech_snr + k), present = gt_at_least(snr - 1.0f, 0.0f);
+        const gt_floats past = gt_load(state->speech_snr + k), present = gt_at_least(snr - 1.0f, 0.0f);
         gt_store(gamma + k, snr);
         gt_store(xi + k, gt_at_least(past * GT_XI_ALPHA + present * (1.0f - GT_XI_ALPHA), GT_XI_FLOOR));
     }
     for (int k = 0; k < GT_WIDTH; k++) gain[k] = gt_table_gain(xi[k], gamma[k]);
     for (int k = 0; frame->learns && k < GT_WIDTH; k += GT_LANES) {
         const gt_floats floored = gt_at_least(gt_load(gain + k), frame->gain_floor);
-        gt_store(memory->speech_snr + k, floored * floored * gt_load(gamma + k));
+        gt_store(state->speech_snr + k, floored * floored * gt_load(gamma + k));
     }
 #if GT_HAS_MASK
     for (int k = 0; k < GT_WIDTH; k++) gain[k] = gt_mask_gain(xi[k], gamma[k]);

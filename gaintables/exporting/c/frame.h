@@ -1,16 +1,16 @@
 /* ---- What an estimator is given ----
  *
- * An estimator defines `gt_memory`, which lasts from frame to frame, and `gt_enhance_spectrum`, which
- * changes the spectrum and returns the probability that it holds speech.
+ * An estimator defines `gt_estimator_state`, which lasts from frame to frame, and `gt_enhance_spectrum`,
+ * which changes the spectrum and returns the probability that it holds speech.
  */
 
 typedef struct {
     float *spectrum;   /* GT_PARTS rows of GT_WIDTH, which are zero past GT_BINS */
     float *scratch;
     float power_scale; /* makes up for the power that dropouts took */
-    float count;       /* of the frames that have been learnt from; at 0, the memory must be started */
+    float count;       /* of the frames that have been learnt from; at 0, the state must be started */
     float gain_floor;
-    int learns;        /* otherwise the memory must stay as it is */
+    int learns;        /* otherwise the state must stay as it is */
 } gt_frame;
 
 static inline gt_floats gt_power_at(const gt_frame *frame, int k)

@@ -42,7 +42,7 @@ static inline float gt_enhance_frame(gt_state *state)
 
     gt_take_frame(state->samples, frame.scratch);
     gt_forward(frame.scratch, frame.spectrum);
-    const float probability = gt_enhance_spectrum(&state->memory, &frame);
+    const float probability = gt_enhance_spectrum(&state->estimator, &frame);
     gt_inverse(frame.spectrum, frame.scratch);
 
     gt_note_probability(state, is_silent ? 0.0f : probability);

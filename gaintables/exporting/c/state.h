@@ -1,7 +1,7 @@
 /* ---- The state: GT_STATE_BYTES, where int32_t and float have 4 ---- */
 
 struct gt_state {
-    gt_memory memory;
+    gt_estimator_state estimator;
     /* The last frame. Each sample of its newest hop takes the place of a finished sample as that goes out. */
     float samples[GT_FRAME];
     float sums[GT_OVERLAP]; /* of the overlap-add */
