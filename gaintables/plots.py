@@ -38,7 +38,12 @@ SPECTROGRAM_COLUMNS = 1500
 
 
 def curves(*tables: TableLike, xi_db: Sequence[float] = (-15, -5, 5)) -> "Figure":
-    """Gain against γ: a line for each table, and a panel for each ξ in `xi_db`."""
+    """Gain against γ.
+
+    Args:
+        tables: Tables, or their shipped names or paths. Each gets a line.
+        xi_db: Values of ξ in dB. Each gets a panel.
+    """
     loaded = _loaded(tables)
     if not (np.abs(xi_db) <= 200).all():
         raise GaintablesError(f"xi_db must be numbers of dB within ±200, not {xi_db}")

@@ -100,7 +100,7 @@ def enhance(
         str | None,
         Option(
             metavar="NAME",
-            help="How the noise is followed: spp, minimum-statistics, high-resolution, or fixed at --noise.",
+            help="The noise tracker: spp, minimum-statistics, high-resolution, or fixed at --noise.",
         ),
     ] = None,
     max_attenuation_db: MaxAttenuation = None,

@@ -126,7 +126,16 @@ class Pool:
     def process_packets(
         self, slots: Slots, packets: Sequence[codecs.Bytes], encoding: codecs.Encoding
     ) -> list[bytes]:
-        """`process` for a packet of bytes from each slot, all of one size, in "s16le", "mulaw" or "alaw"."""
+        """Enhance the next block of some streams, given as bytes.
+
+        Args:
+            slots: Open slots, each once, in any order.
+            packets: One for each slot, all of one size.
+            encoding: "s16le" for 16-bit PCM, or "mulaw" or "alaw" for G.711.
+
+        Returns:
+            A packet for each slot, of the same size and encoding.
+        """
         sizes = set(map(packet_size, packets))
         if len(packets) != len(slots) or len(sizes) > 1:
             raise GaintablesError("give each slot one packet, all of one size: make a call for each size")
@@ -140,20 +149,25 @@ class Pool:
         return self.process([slot], silence_like_last(self._loop, (1, self.latency)))[0]
 
     def set_max_attenuation_db(self, slots: int | Slots, max_attenuation_db: float) -> None:
-        """Change the most that running streams remove, in dB. It fades within 50 ms, and 0 is a bypass."""
+        """Change the strength of running streams. The change fades in within 50 ms.
+
+        Args:
+            slots: One open slot, or several.
+            max_attenuation_db: The most that they remove, in dB. 0 is a bypass with the same delay.
+        """
         with self._lock:
             for slot in self._select(np.ravel(slots)):
                 set_limit(self._channels[slot : slot + 1], max_attenuation_db)
 
-    def speech_probability(self, slots: int | Slots) -> Any:
+    def speech_probability(self, slots: int | Slots) -> float | NDArray[np.float32]:
         """`Enhancer.speech_probability`: a float for one slot, or an array for several."""
         return self._read("speech_probability", slots)
 
-    def speaking(self, slots: int | Slots) -> Any:
+    def speaking(self, slots: int | Slots) -> bool | NDArray[np.bool_]:
         """`Enhancer.speaking`: a bool for one slot, or an array for several."""
         return self._read("hangover", slots) > 0
 
-    def bad_samples(self, slots: int | Slots) -> Any:
+    def bad_samples(self, slots: int | Slots) -> int | NDArray[np.int64]:
         """`Enhancer.bad_samples`: an int for one slot, or an array for several."""
         return self._read("bad_samples", slots)
 

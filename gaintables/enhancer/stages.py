@@ -59,9 +59,13 @@ class Stages:
         self.bins: int = self._stft.bins
 
     def analyse(self, audio: ArrayLike) -> Spectra:
-        """The STFT of (samples,) without their DC offset, for every frame that reaches the output.
+        """Take the STFT, without the DC offset.
 
-        Frame i ends with sample (i + 1) * hop - 1.
+        Args:
+            audio: One channel, as (samples,).
+
+        Returns:
+            The spectrum of each frame that reaches the output. Frame i ends with sample (i + 1) * hop - 1.
         """
         audio = packed(as_audio(audio))
         if audio.ndim != 1:
@@ -75,9 +79,7 @@ class Stages:
         transform(self._stft, batch, count, True)
         return self._spectra_in(batch)
 
-    def estimate(
-        self, spectra: NDArray[Any], noise: ArrayLike | None = None
-    ) -> tuple[Floats, Floats, Floats]:
+    def estimate(self, spectra: np.ndarray, noise: ArrayLike | None = None) -> tuple[Floats, Floats, Floats]:
         """The decision-directed ξ, γ and the noise PSD.
 
         Args:
@@ -92,7 +94,10 @@ class Stages:
         if noise is not None:
             if np.shape(noise) not in ((), (self.bins,), spectra.shape):
                 raise GaintablesError(f"noise is a power here, for all bins, each bin or {spectra.shape}")
-            known = self._padded(np.broadcast_to(noise, spectra.shape) + TINY_POWER)
+            psd = np.broadcast_to(noise, spectra.shape)
+            if psd.dtype.kind not in "iuf" or not ((psd >= 0) & (psd < np.inf)).all():
+                raise GaintablesError("noise must be finite powers, not spectra or dB: use abs(spectra) ** 2")
+            known = self._padded(psd + TINY_POWER)
             plan = Plan(self._stft, classic.with_tracker(FixedTracker(self._stft)), linked=1)
         elif plan.needs_noise:
             raise GaintablesError("the fixed tracker needs the noise's PSD: give it as `noise`")
@@ -113,20 +118,46 @@ class Stages:
         return xi, gamma, noise_psd
 
     def decision_directed(self, speech_snr: ArrayLike, gamma: ArrayLike) -> NDArray[np.floating]:
-        """ξ by the method's rule, from the previous frame's |X̂|²/σ² and this frame's γ."""
+        """Take one step of the method's recursion for ξ.
+
+        Args:
+            speech_snr: The previous frame's |X̂|²/σ², as linear ratios.
+            gamma: This frame's γ, likewise.
+
+        Returns:
+            This frame's ξ.
+        """
         classic = self._classic()
         return decision_directed(
             np.asarray(speech_snr), np.asarray(gamma), classic.xi_alpha, classic.xi_floor
         )
 
     def look_up(self, xi: ArrayLike, gamma: ArrayLike) -> Floats:
-        """The gain of the method's mask, if it has one, or of its table, held to `max_attenuation_db`."""
+        """Look up the gain in the method's mask, if it has one, or else in its table.
+
+        Args:
+            xi: A priori SNRs, as linear power ratios.
+            gamma: A posteriori SNRs, likewise.
+
+        Returns:
+            The linear gains, held to the method's `max_attenuation_db`.
+        """
         classic = self._classic()
         cells = classic.mask if len(classic.mask) else classic.cells
         return np.clip(look_up_checked(cells, xi, gamma), self._floor, np.inf if self._floor < 1 else 1)
 
-    def apply(self, spectra: NDArray[Any], gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
-        """The spectra times the gain, with the method's change of polarity or phase."""
+    def apply(self, spectra: np.ndarray, gain: ArrayLike, gamma: ArrayLike, noise: ArrayLike) -> Spectra:
+        """Multiply by the gain, and make the method's change of polarity or phase.
+
+        Args:
+            spectra: Of the noisy audio.
+            gain: Linear gains. This and the next two broadcast to the spectra's shape.
+            gamma: The γ from `estimate`, which decides the polarity.
+            noise: The noise PSD from `estimate`, which scales the phase compensation.
+
+        Returns:
+            The enhanced spectra.
+        """
         gain, gamma, noise = (self._padded(np.broadcast_to(a, spectra.shape)) for a in (gain, gamma, noise))
         loop, power = self._loop_over(spectra, self._plan), self._padded(np.abs(spectra) ** 2)
         power[:, self.bins :] = 0
@@ -137,10 +168,15 @@ class Stages:
             self._plan.estimator.apply(state[row], loop.frame, scratch[row], spectrum)
         return self._spectra_in(loop.batch)
 
-    def synthesise(self, spectra: NDArray[Any], length: int) -> Floats:
-        """The first `length` samples, aligned with those that were analysed.
+    def synthesise(self, spectra: np.ndarray, length: int) -> Floats:
+        """Invert the STFT. The DC offset that `analyse` set aside comes back at the method's lowest gain.
 
-        As in `enhance`, the DC offset that `analyse` set aside comes back at the method's lowest gain.
+        Args:
+            spectra: From `analyse` or `apply`.
+            length: How many samples to return.
+
+        Returns:
+            The samples, aligned with those that were analysed.
         """
         lag = len(self._stft.synthesis_window) - self.hop
         count = len(spectra) + -(-lag // self.hop)  # empty frames push the last sums out
@@ -158,7 +194,7 @@ class Stages:
             )
         return self._plan.estimator
 
-    def _loop_over(self, spectra: NDArray[Any], plan: Plan) -> Loop:
+    def _loop_over(self, spectra: np.ndarray, plan: Plan) -> Loop:
         loop = Loop(plan, plan.initial_state[None].copy(), rows=len(spectra))
         loop.frame.gain_floor = channels_of(loop.states)["gain_floor"] = self._floor
         self._fill(loop.batch, spectra)
@@ -170,7 +206,7 @@ class Stages:
         spectra.tags = batch.tags
         return spectra
 
-    def _fill(self, batch: Batch, spectra: NDArray[Any]) -> None:
+    def _fill(self, batch: Batch, spectra: np.ndarray) -> None:
         count, tags = len(self._checked(spectra)), getattr(spectra, "tags", None)
         self._spectra_in(batch)[:count] = spectra
         if tags is None:
@@ -178,11 +214,11 @@ class Stages:
         else:
             batch.tags[:count] = tags
 
-    def _checked(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _checked(self, values: np.ndarray) -> np.ndarray:
         if np.shape(values)[1:] != (self.bins,):
             raise GaintablesError(f"this method's arrays are (frames, {self.bins}), not {np.shape(values)}")
         return values
 
-    def _padded(self, values: NDArray[Any]) -> Floats:
+    def _padded(self, values: np.ndarray) -> Floats:
         spare = self._stft.width - self.bins
         return np.ascontiguousarray(np.pad(self._checked(values), ((0, 0), (0, spare)), "edge"), np.float32)

@@ -17,12 +17,19 @@ TRUE_NOISE_TIME = time_constant(0.9, 0.016)
 
 @dataclass(frozen=True)
 class Oracle:
-    """One of the papers' methods, with what it would estimate taken from the clean speech and the noise."""
+    """One of the papers' methods, with what it would estimate taken from the clean speech and the noise.
+
+    Args:
+        method: The method or its name, or a table or its name or path.
+        noise: Take the true noise's periodogram as the noise PSD (Shi et al. eq. 51).
+        polarity: Give their Algorithm 1 the true magnitudes. This needs a DCT method.
+        variances: Take ξ from the clean speech, and smooth the true noise (Jensen & Hendriks §V-B).
+    """
 
     method: MethodLike
-    noise: bool = False  # the noise PSD is the noise's periodogram (Shi et al. eq. 51)
-    polarity: bool = False  # their Algorithm 1 is given the true magnitudes
-    variances: bool = False  # ξ follows the clean speech, and the noise is smoothed (Jensen & Hendriks §V-B)
+    noise: bool = False
+    polarity: bool = False
+    variances: bool = False
 
     def check(self) -> None:
         """Refuse a system that could score no file, before any is read."""

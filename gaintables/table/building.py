@@ -43,7 +43,7 @@ def build(
     digits: int = 30,
     executor: Executor | None = None,
     progress: bool = True,
-    **parameters: Any,
+    **parameters: object,
 ) -> Table | BinaryTable:
     """Tabulate a gain to a tolerance.
 

@@ -35,6 +35,13 @@ def test_a_given_noise_power_replaces_the_tracker():
     np.testing.assert_allclose(gamma, np.maximum(spectra**2 / 0.5, 1e-10), rtol=1e-5)
 
 
+@pytest.mark.parametrize("psd", [-60.0, np.nan, np.inf, 0.1 + 0.1j])
+def test_a_noise_psd_that_is_no_power_is_refused(psd):
+    stages = gt.Stages("em-lsa", RATE)
+    with pytest.raises(gt.GaintablesError, match="finite powers"):
+        stages.estimate(stages.analyse(hiss(0.1)), noise=np.append(np.ones(256), psd))
+
+
 def test_wrong_shapes_and_fitted_models_are_refused():
     with pytest.raises(gt.GaintablesError, match="257"):
         gt.Stages("em-lsa", RATE).synthesise(np.zeros((4, 512)), 100)
