@@ -16,22 +16,24 @@ from gaintables.runtime.internals.lanes import Floats
 
 RATE, FULLBAND_RATE = 16_000, 48_000
 LABEL_HOP = 256  # samples at 16 kHz
-ONSET_EMPHASIS = 35  # on the first 0.1 s of a first word, which is too brief to count otherwise
+ONSET_EMPHASIS = 25  # on the first 0.1 s of a first word, which is too brief to count otherwise
+_OPENING_HOPS = 19  # and on this many where a stream opens on speech
 _EARLY_SECONDS, _DRY_RT60 = 0.04, 0.4  # reflections that are kept, and the decay that is imposed after them
 
 
 class Scene(NamedTuple):
     share: float
     snr_db: tuple[float, float, float]  # lowest, likeliest, highest
+    in_room: float = 0.15  # the chance that the voice reverberates
     changing: float = 0  # the chance that the noise steps or fades
 
 
 SCENES = {
-    "talk": Scene(0.55, (-5, 6, 28), changing=0.12),
-    "clean": Scene(0.08, (40, 60, 80)),
+    "talk": Scene(0.54, (-5, 6, 28), changing=0.12),
+    "clean": Scene(0.11, (40, 60, 80), in_room=0.65),
     "sparse": Scene(0.2, (-5, 8, 35), changing=0.6),
-    "first word": Scene(0.1, (20, 45, 55)),
-    "song": Scene(0.07, (8, 30, 60)),
+    "first word": Scene(0.08, (20, 45, 55)),
+    "song": Scene(0.07, (8, 30, 60), in_room=0.4),
 }
 NOISES = {"recorded": 0.56, "babble": 0.08, "hiss": 0.12, "buzz": 0.09, "knocks": 0.1, "music": 0.05}
 
@@ -61,7 +63,7 @@ class Corpus:
         if name in ("first word", "song") and rng.random() < 0.6:
             kind = "hiss"
         elif name == "sparse" and rng.random() < 0.5:
-            kind = rng.choice(["buzz", "knocks", "hiss"], p=[0.5, 0.35, 0.15])
+            kind = rng.choice(["buzz", "knocks", "hiss"], p=[0.4, 0.48, 0.12])
         noise = self._noise(rng, kind, length, band)
         if rng.random() < SCENES[name].changing * (kind != "knocks"):
             noise *= _level_change(rng, length, self.rate)
@@ -79,7 +81,7 @@ class Corpus:
         In noise, a room's late reverberation is unwanted too. Drying a clean voice would only harm it.
         """
         silent_end, band = self.rate // 50, band[None]
-        if self.rooms and rng.random() < (0.4 if scene in ("clean", "song") else 0.2):
+        if self.rooms and rng.random() < SCENES[scene].in_room:
             rooms = self._room(rng, length)
             # The filter is circular, so the end's reverberation would be heard at the start.
             band, silent_end = (
@@ -131,10 +133,10 @@ class Corpus:
         """Two rows: a room's response with its tail cut short, and the whole, which has unit power."""
         response = self.rooms[rng.integers(len(self.rooms))]
         tail = response[np.abs(response).argmax() + self.rate // 400 :][: min(self.rate, length // 4)]
-        if rng.random() < 0.3:  # a diffuse room
+        if rng.random() < 0.4:  # a diffuse room
             tail = rng.standard_normal(len(tail), np.float32)
-        fade = 1e-3 ** (np.arange(len(tail), dtype=np.float32) / (rng.uniform(0.3, 1.5) * self.rate))
-        tail = tail * fade * (amplitude(rng.uniform(-15, 3)) / (np.linalg.norm(tail * fade) + 1e-20))
+        fade = 1e-3 ** (np.arange(len(tail), dtype=np.float32) / (rng.uniform(0.3, 1.3) * self.rate))
+        tail = tail * fade * (amplitude(rng.triangular(-15, 0, 4)) / (np.linalg.norm(tail * fade) + 1e-20))
         response = np.concatenate([np.eye(1, self.rate // 400, dtype=np.float32)[0], tail])
         late = np.maximum(np.arange(len(response), dtype=np.float32) / self.rate - _EARLY_SECONDS, 0)
         dried = response * 1e-3 ** (late / _DRY_RT60)
@@ -183,12 +185,13 @@ def label(clean: Floats, noisy: Floats) -> Labels:
 
     talking = within(8, speech > 1e-5)
     pause = ~(talking | np.roll(talking, -2)) & (noise > 1e-7)
-    pause[:5] = False  # a stream may open on a word, and must not be in a hurry to decide
+    pause[:8] = False  # a stream may open on a word, and must not be in a hurry to decide
     clear = (speech > 3 * noise) & (speech > 3e-4)
     onset = clear & ~within(25, np.append(False, speech[:-1] > 3e-4))
-    return Labels(
-        pause.astype(np.float32), (clear * (1 + ONSET_EMPHASIS * within(7, onset))).astype(np.float32)
-    )
+    # A word's first frame can be just like a knock's, so the emphasis starts after it.
+    first_word = within(8, onset) & ~within(2, onset)
+    first_word[1:_OPENING_HOPS] |= clear[:3].any()
+    return Labels(pause.astype(np.float32), (clear * (1 + ONSET_EMPHASIS * first_word)).astype(np.float32))
 
 
 def draw_volume(rng: Generator, seconds: np.ndarray) -> Floats:

@@ -57,8 +57,8 @@ def knocks(rng: Generator, length: int, rate: int) -> Floats:
     """Keys, clicks or knocks: bursts that start at once and die away, each coloured like the last."""
     size = rate // 4
     hertz, time = frequencies(size, rate), np.arange(size, dtype=np.float32) / rate
-    decay, body = log_uniform(rng, 0.001, 0.05), colour(rng, hertz, rng.uniform(0, 10))
-    if rng.random() < 0.4:  # a dull knock
+    decay, body = log_uniform(rng, 0.0015, 0.06), colour(rng, hertz, rng.uniform(0, 10))
+    if rng.random() < 0.5:  # a dull knock
         body /= 1 + (hertz / log_uniform(rng, 150, 3000)) ** 2
     modes = [log_uniform(rng, 80, 0.4 * rate) for _ in range(rng.choice([0, 0, 1, 2, 5]))]
     bursts = []

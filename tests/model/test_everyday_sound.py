@@ -50,9 +50,15 @@ def test_a_real_typewriter_is_turned_down(method, shared):
 def test_noise_above_12_khz_stays_down_while_someone_talks(method, hertz, level):
     voice = speech(FULL)
     time = np.arange(len(voice)) / FULL
-    noise = np.sin(2 * np.pi * hertz * time) if hertz else filtered(hiss(9, FULL, 1)[: len(time)], FULL, 12_000, "high")
+    noise = (
+        np.sin(2 * np.pi * hertz * time)
+        if hertz
+        else filtered(hiss(9, FULL, 1)[: len(time)], FULL, 12_000, "high")
+    )
     noisy = voice + level * noise + hiss(9, FULL, 1e-4, seed=1)[: len(time)]
-    before, after = (filtered(x, FULL, 11_500, "high")[FULL // 2 : -999] for x in (noisy, gt.enhance(noisy, FULL, method)))
+    before, after = (
+        filtered(x, FULL, 11_500, "high")[FULL // 2 : -999] for x in (noisy, gt.enhance(noisy, FULL, method))
+    )
     assert level_db(after) < level_db(before) - 20
 
 
@@ -72,11 +78,15 @@ def test_real_singing_is_kept_from_its_first_note(method, shared, snr_db):
 
 @pytest.mark.parametrize("lead_in", [0, 2])
 @pytest.mark.parametrize(("vibrato", "jitter"), [(0.02, 0), (0, 0.008)])
-@pytest.mark.parametrize(("pitch", "formants"), [(110, (700, 1200)), (220, (300, 2300)), (420, (450, 800)), (700, (800, 1200))])
+@pytest.mark.parametrize(
+    ("pitch", "formants"), [(110, (700, 1200)), (220, (300, 2300)), (420, (450, 800)), (700, (800, 1200))]
+)
 def test_a_held_vowel_is_kept_to_its_end(method, pitch, formants, vibrato, jitter, lead_in):
     time = np.arange(6 * RATE) / RATE
     wander = np.interp(time, np.arange(301) / 50, np.random.default_rng(pitch).standard_normal(301))
-    phase = 2 * np.pi * np.cumsum(pitch * (1 + vibrato * np.sin(2 * np.pi * 5.5 * time) + jitter * wander)) / RATE
+    phase = (
+        2 * np.pi * np.cumsum(pitch * (1 + vibrato * np.sin(2 * np.pi * 5.5 * time) + jitter * wander)) / RATE
+    )
     vowel = sum(np.sin(k * phase) / k for k in range(1, 7000 // pitch))
     for hertz in *formants, 2800:
         vowel = signal.lfilter([1], np.poly(0.98 * np.exp(np.array([2j, -2j]) * np.pi * hertz / RATE)), vowel)
@@ -91,19 +101,26 @@ def test_a_first_word_keeps_its_opening_fricative(method, shared, snr_db):
     changes = []
     for path in corpus.SCORING_SPEECH(shared / "audio")[::3]:
         voice = soundfile.read(path)[0]
-        treble, whole = (np.square(x[: (len(voice) - 1) // 160 * 160]).reshape(-1, 160).mean(1) for x in (np.diff(voice), voice))
+        treble, whole = (
+            np.square(x[: (len(voice) - 1) // 160 * 160]).reshape(-1, 160).mean(1)
+            for x in (np.diff(voice), voice)
+        )
         hissing = (treble > whole) & (whole > 0.01 * voice.var())
         for start in np.flatnonzero(np.convolve(hissing, [1] * 8 + [-1], "valid") == 8)[:1]:
             word = voice[(start + 1) * 160 :][:RATE]
             word = np.pad(word * np.minimum(np.arange(len(word)) / 160, 1), (2 * RATE, 0))
             room = coloured(3, 0.5)[: len(word)] * 100 * voice.std() * 10 ** (-snr_db / 20)
-            changes.append(change_db(method, word + room, part=np.s_[2 * RATE : 2 * RATE + 1280], reference=word))
+            changes.append(
+                change_db(method, word + room, part=np.s_[2 * RATE : 2 * RATE + 1280], reference=word)
+            )
     assert len(changes) >= 10
     assert min(changes) > -3
 
 
 @pytest.mark.parametrize("before", [0, 0.1])
-@pytest.mark.parametrize(("pitch", "rate"), [(50, RATE), (60, FULL), (100, RATE), (120, 44_100), (173, RATE), (240, 8000)])
+@pytest.mark.parametrize(
+    ("pitch", "rate"), [(50, RATE), (60, FULL), (100, RATE), (120, 44_100), (173, RATE), (240, 8000)]
+)
 def test_a_buzz_that_starts_is_soon_turned_down(method, pitch, rate, before):
     time = np.arange(5 * rate) / rate
     buzz = sum(np.sin(2 * np.pi * k * pitch * time + k * k * before) / k for k in range(1, 3800 // pitch))
