@@ -17,6 +17,7 @@ SPECTRUM_WEIGHT = 30.0
 CLEAN_WEIGHT = 4.0  # on the main terms where the input is clean: any harm is then all that one hears
 PAUSE_WEIGHT = 0.03  # per dB, down to the usual limit of attenuation
 DEEP_PAUSE_WEIGHT = 0.004  # per dB below it, so that a higher limit has an effect
+UPPER_PAUSE_EMPHASIS = 2.0
 BURST_WEIGHT = 0.07  # per dB of the pauses' whole energy, which clicks and knocks dominate
 LOST_SPEECH_WEIGHT = 2.5  # per squared share of the amplitude
 WAVEFORM_WEIGHT = 0.01  # per dB
@@ -85,13 +86,13 @@ def upper_band_terms(clean: Array, noisy: Array, gain: Array) -> dict[str, Array
     speech, heard, left = (
         x.reshape(len(gain), -1, 16).mean(axis=2) for x in (wanted, before, before * gain**2)
     )
-    empty = (speech < 1e-4 * heard) & (heard > 1e-8)
-    loudness = empty * jnp.sqrt(heard)
-    residue = _decibels((left + 1e-20) / (heard + 1e-20) + _PAUSE_FLOOR) - _decibels(_PAUSE_FLOOR)
+    # Each half kilohertz with no speech in it is a pause, and a faint whine counts nearly as a loud one.
+    loudness = (heard > 1e-8) * heard ** (_COMPRESSION / 2)
+    pauses = jnp.sum(loudness * (speech < 1e-3 * heard) * _residue(left / (heard + 1e-20)))
     clear = wanted * (wanted > 10 * power(noisy - clean))
     return {
         "spectrum": SPECTRUM_WEIGHT * error,
-        "pauses": PAUSE_WEIGHT * jnp.sum(loudness * residue) / (jnp.sum(jnp.sqrt(heard)) + 1e-6),
+        "pauses": UPPER_PAUSE_EMPHASIS * pauses / (jnp.sum(loudness) + 1e-6),
         "lost": LOST_SPEECH_WEIGHT * jnp.sum(clear * (1 - gain) ** 2) / (jnp.sum(wanted) + 1e-3),
     }
 
@@ -138,14 +139,19 @@ def _compressed_error(reference: Array, estimate: Array) -> Array:
     return jnp.mean((wanted - got) ** 2 + 2 * _PHASE_SHARE * wanted * got * (1 - cosine))
 
 
-def _noise_in_pauses(before: Array, after: Array, pause: Array) -> Array:
-    def above(floor: float, ratio: Array) -> Array:
-        return _decibels(1 + ratio / floor)
+def _decibels_above(floor: float, ratio: Array) -> Array:
+    return _decibels(1 + ratio / floor)
 
-    ratio = after / (before + 1e-10)
-    steady = PAUSE_WEIGHT * above(_PAUSE_FLOOR, ratio) + DEEP_PAUSE_WEIGHT * above(_DEEP_PAUSE_FLOOR, ratio)
-    bursts = BURST_WEIGHT * above(_BURST_FLOOR, (pause @ after) / (pause @ before + 1e-10))
-    return jnp.mean(pause * (steady + bursts))
+
+def _residue(ratio: Array) -> Array:
+    """The cost of leaving this share of a pause's power."""
+    deep = DEEP_PAUSE_WEIGHT * _decibels_above(_DEEP_PAUSE_FLOOR, ratio)
+    return PAUSE_WEIGHT * _decibels_above(_PAUSE_FLOOR, ratio) + deep
+
+
+def _noise_in_pauses(before: Array, after: Array, pause: Array) -> Array:
+    bursts = BURST_WEIGHT * _decibels_above(_BURST_FLOOR, (pause @ after) / (pause @ before + 1e-10))
+    return jnp.mean(pause * (_residue(after / (before + 1e-10)) + bursts))
 
 
 def _lost_speech(kept: Array, energy: Array, clear: Array) -> Array:
