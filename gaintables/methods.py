@@ -104,7 +104,7 @@ _JENSEN = Method(
 
 
 def fitted_method(
-    model: Any, frame: float, hop: float, synthesis: float | None, limit_db: float = 30
+    model: Any, frame: float, hop: float, synthesis: float | None, limit_db: float = 40
 ) -> Method:
     return Method(
         model, frame=frame, hop=hop, synthesis=synthesis, window="sqrt-hann", max_attenuation_db=limit_db

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gaintables.enhancer.stages import Stages
+from gaintables.enhancer.windows import windows
 from gaintables.fitting.mixtures import LABEL_HOP, RATE, Corpus, draw_volume, label
 from gaintables.methods import as_method
 from gaintables.model import Model
@@ -43,10 +44,9 @@ class Batches:
         self.stages = Stages(replace(as_method(model), offset_time=None), corpus.rate)
         self.hop = hop = self.stages.hop
         self._frames = int(EXCERPT_SECONDS * corpus.rate) // hop
-        self._partial = (
-            round(model.frame / model.hop * hop) - 1
-        ) // hop  # frames that reach before the start
-        self._late = round((model.synthesis or model.frame) / model.hop * hop) - hop
+        analysis, synthesis = windows(self.stages.method, hop)
+        self._partial = (len(analysis) - 1) // hop  # frames that reach before the start
+        self._late = len(synthesis) - hop  # samples that an excerpt's last frames leave unfinished
         self._bins = round(model.frame * min(model.bandwidth, corpus.rate / 2)) + (corpus.rate == RATE)
 
     def round(self, number: int) -> list[Excerpt]:
@@ -63,10 +63,8 @@ class Batches:
         volume = draw_volume(rng, np.arange(frames) * hop / self.corpus.rate)
         starting = np.arange(frames) <= self._partial
         hop_power = np.square(clean[: frames * hop]).reshape(frames, hop).mean(axis=1)
-        is_speech = (
-            np.convolve(hop_power, np.full(self._partial + 1, 1 / (self._partial + 1)))[:frames]
-            > _SPEECH_POWER
-        )
+        overlap = self._partial + 1
+        is_speech = np.convolve(hop_power, np.ones(overlap))[:frames] > overlap * _SPEECH_POWER
         by_frame = [np.split(x, excerpts) for x in (*spectra, volume, starting, is_speech)]
         if self.corpus.rate != RATE:
             return [Excerpt(*parts) for parts in zip(*by_frame, strict=True)]

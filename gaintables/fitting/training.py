@@ -44,7 +44,6 @@ class Trainer:
         self.nodes = lower if self.is_wideband else needed_for(self.gains, model.nodes)
         self.moved = lower if self.is_wideband else [node for node in self.nodes if node not in lower]
         self.optimiser = self._optimiser(step_size)
-        self.terms: dict[str, Array] = {}
 
     def start(self) -> Progress:
         offsets = zero_offsets(self.moved)
@@ -56,17 +55,15 @@ class Trainer:
         state = forward.initial_state(self.model, self.nodes, self.batches.size)
         while step < self.steps:
             for batch in self.batches.round(step // ROUND)[: self.steps - step]:
-                offsets, optimiser, state, self.terms = update(offsets, optimiser, state, batch)
+                offsets, optimiser, state = update(offsets, optimiser, state, batch)
                 step += 1
             yield Progress(step, offsets, optimiser)
 
-    def loss(self, offsets: Offsets, state: Values, batch: Excerpt) -> tuple[Array, tuple[Values, Values]]:
-        """The loss, with the state after the excerpt and the loss's terms."""
+    def loss(self, offsets: Offsets, state: Values, batch: Excerpt) -> tuple[Array, Values]:
+        """The loss, and the state after the excerpt."""
         heard = jnp.swapaxes(batch.spectra * batch.volume[..., None], 0, 1)
-        weights, results = (
-            weights_at(self.model, offsets),
-            [self.model.speech] * self.is_wideband + [*self.gains],
-        )
+        weights = weights_at(self.model, offsets)
+        results = [self.model.speech, *self.gains] if self.is_wideband else self.gains
         state, values = forward.run(self.model, self.nodes, weights, state, heard, batch.starting.T, results)
         gain = jnp.concatenate([values[name] for name in self.gains], axis=-1).swapaxes(0, 1)
         bins = np.s_[..., : gain.shape[-1]] if self.is_wideband else np.s_[..., -gain.shape[-1] :]
@@ -76,16 +73,13 @@ class Trainer:
         else:
             terms = jax.vmap(loss.upper_band_terms)(*by_bin)
         terms["mask"] = loss.mask_term(*by_bin)
-        terms = jax.tree.map(jnp.mean, terms)
-        return jnp.sum(jnp.stack(list(terms.values()))), (state, terms)
+        return jnp.sum(jnp.stack(list(jax.tree.map(jnp.mean, terms).values()))), state
 
     def _wideband_terms(self, excerpt: Excerpt, gain: Array, speech: Array) -> Values:
         hop, (analysis, synthesis) = self.batches.hop, windows(self.batches.stages.method, self.batches.hop)
         spectra = excerpt.spectra * jnp.pad(gain, ((0, 0), (0, 1)), "edge")
-        frames = (
-            jnp.fft.irfft(spectra, norm="ortho")[:, len(analysis) - len(synthesis) : len(analysis)]
-            * synthesis
-        )
+        frames = jnp.fft.irfft(spectra, norm="ortho")[:, : len(analysis)][:, -len(synthesis) :] * synthesis
+        # Overlap-add, for the hops that these frames complete.
         hops = jnp.pad(frames, ((0, 0), (-len(synthesis) % hop, 0))).reshape(len(frames), -1, hop)
         overlap = hops.shape[1]
         output = sum(hops[overlap - 1 - i : len(hops) - i, i] for i in range(overlap))
@@ -94,9 +88,9 @@ class Trainer:
         return terms | {"vad": loss.vad_term(speech, excerpt.is_speech)}
 
     def _update(self, offsets: Offsets, optimiser: Any, state: Values, batch: Excerpt) -> tuple[Any, ...]:
-        gradient, (state, terms) = jax.grad(self.loss, has_aux=True)(offsets, state, batch)
+        gradient, state = jax.grad(self.loss, has_aux=True)(offsets, state, batch)
         changes, optimiser = self.optimiser.update(gradient, optimiser, offsets)
-        return optax.apply_updates(offsets, changes), optimiser, state, terms
+        return optax.apply_updates(offsets, changes), optimiser, state
 
     def _optimiser(self, step_size: float) -> optax.GradientTransformation:
         """Muon (Jordan et al. 2024) for the layers' matrices, and Adam for the rest."""

@@ -1,4 +1,4 @@
-"""What `default` and `low-latency` promise beyond the other methods, on audio that was not fitted to."""
+"""What the fitted methods promise beyond the other methods, on audio that was not fitted to."""
 
 import numpy as np
 import pytest
@@ -8,23 +8,16 @@ from pystoi import stoi
 import gaintables as gt
 from bench import corpus
 from gaintables.evaluation.mixing import mix
-from tests.signals import RATE, hiss, level_db, needs_pesq, speech
+from tests.signals import FITTED, RATE, coloured, hiss, level_db, needs_pesq, speech
 
-both = pytest.mark.parametrize("method", ["default", "low-latency"])
-
-
-def coloured(seconds, slope, rate=RATE, seed=0):
-    """Noise whose amplitude falls as frequency**slope above 60 Hz."""
-    white = np.fft.rfft(hiss(seconds, rate, seed=seed))
-    noise = np.fft.irfft(white / np.maximum(np.linspace(0, rate / 2, len(white)), 60) ** slope)
-    return np.float32(0.01 * noise / noise.std())
+each = pytest.mark.parametrize("method", FITTED)
 
 
 def held_out_speech(shared):
     return [soundfile.read(path, dtype="float32")[0] for path in corpus.SCORING_SPEECH(shared / "audio")[::4]]
 
 
-@both
+@each
 @pytest.mark.parametrize("rate", [8000, 16_000, 48_000])
 @pytest.mark.parametrize("slope", [0, 0.5, 1])
 @pytest.mark.parametrize("levels", [(0.1, 0.1, 1), (10, 10, 1), (0, 0, 1), (0, 1, 1)], ids=str)
@@ -39,7 +32,7 @@ def test_suppression_recovers_from_a_step_or_fade(method, rate, slope, levels):
     assert after > usual - 3
 
 
-@both
+@each
 @pytest.mark.parametrize("slope", [0, 0.5, 1])
 @pytest.mark.parametrize("seconds", [0.1, 0.7, 2])
 @pytest.mark.parametrize("curve", [np.square, lambda ramp: 1e-4 ** (1 - ramp)], ids=["square", "decibels"])
@@ -50,7 +43,7 @@ def test_noise_that_rises_from_nothing_is_not_taken_for_speech(method, slope, se
     assert after < usual + 3
 
 
-@both
+@each
 @pytest.mark.parametrize("drop_db", [20, 40])
 def test_speech_survives_a_drop_in_the_volume(method, drop_db):
     clean, scale = speech(), np.float32(10 ** (-drop_db / 20))
@@ -66,13 +59,13 @@ def first_word_change_db(clean, method, snr_db):
     return level_db(gt.enhance(noisy, RATE, method)[word]) - level_db(clean[word])
 
 
-@both
+@each
 @pytest.mark.parametrize("snr_db", [10, 60])
 def test_the_first_word_is_kept(method, snr_db):
     assert abs(first_word_change_db(speech(), method, snr_db)) < 3
 
 
-@both
+@each
 def test_the_first_word_of_real_speakers_is_kept(shared, method):
     assert max(abs(first_word_change_db(clean, method, 10)) for clean in held_out_speech(shared)) < 3
 
