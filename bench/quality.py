@@ -33,7 +33,7 @@ from gaintables.evaluation.systems import NOISY, labelled_systems
 from gaintables.evaluation.trials import Output, Recording, System, Trial, mixtures, pairs, unpaired
 from gaintables.storage.atomic import atomic_write
 
-OURS = ["default", "low-latency", "n-lsa"]
+OURS = ["default", "light", "low-latency", "n-lsa"]
 SNRS = (0, 5, 10, 15)
 LEAD_IN = 0.5  # seconds of noise before each file; logmmse estimates the noise from the first 0.12 s or more
 SCORING_PACKAGES = ("pesq", "pystoi", "speechmos", "transformers")

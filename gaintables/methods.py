@@ -113,6 +113,7 @@ def fitted_method(
 
 METHODS: dict[str, Method] = {
     "default": fitted_method("default", frame=0.032, hop=0.016, synthesis=None),
+    "light": fitted_method("light", frame=0.032, hop=0.016, synthesis=None),
     "low-latency": fitted_method("low-latency", frame=0.024, hop=0.005, synthesis=0.01),
     "em-lsa": _SHI_DFT,
     "sg-lsa": replace(_SHI_DFT, table="sg-lsa"),

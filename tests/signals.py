@@ -13,7 +13,7 @@ from gaintables.runtime.estimator import TINY_POWER, Frame
 from gaintables.runtime.internals.lanes import padded
 
 RATE = 16_000
-FITTED = "default", "low-latency"
+FITTED = "default", "light", "low-latency"
 needs_pesq = pytest.mark.skipif(not find_spec("pesq"), reason="needs the evaluate extra")
 
 

@@ -17,7 +17,7 @@ from gaintables.runtime.cells import Axis
 from gaintables.runtime.channel import HEADER_WORDS
 from gaintables.runtime.internals.compiling import on_compile
 from gaintables.table import Table
-from tests.signals import RATE, agreement_db, hiss, level_db, noisy_speech, speech, streamed
+from tests.signals import FITTED, RATE, agreement_db, hiss, level_db, noisy_speech, speech, streamed
 
 every_method = pytest.mark.parametrize("method", METHODS)
 NOISY = noisy_speech()
@@ -84,7 +84,7 @@ def test_the_output_is_aligned_to_the_sample(method):
     assert np.argmax(np.correlate(output, clean[20:-20])) == 20
 
 
-@pytest.mark.parametrize(("method", "seconds"), [("default", 0.032), ("low-latency", 0.01)])
+@pytest.mark.parametrize(("method", "seconds"), [("default", 0.032), ("light", 0.032), ("low-latency", 0.01)])
 @pytest.mark.parametrize("rate", [8000, 11_025, 16_000, 44_100, 48_000])
 def test_the_latency_is_within_its_limit(method, seconds, rate):
     assert gt.Enhancer(rate, method=method).latency <= seconds * rate
@@ -231,7 +231,7 @@ def test_linked_channels_keep_the_image(method):
 @every_method
 def test_a_noise_recording_is_the_first_estimate_and_survives_reset(method):
     # Without it, the papers' methods take a first word for noise, and fitted ones are wary of doing so.
-    clean = speech()[np.argmax(np.abs(speech()) > 0.1) :][:4000] * (method not in ("default", "low-latency"))
+    clean = speech()[np.argmax(np.abs(speech()) > 0.1) :][:4000] * (method not in FITTED)
     audio = clean + hiss(0.25, level=0.005)
     stream = gt.Enhancer(RATE, method=method, noise=hiss(0.5, level=0.005, seed=1))
     first = streamed(stream, audio, [])
@@ -247,14 +247,14 @@ def test_a_noise_recording_with_a_dead_channel_serves_a_long_signal(method):
     assert agreement_db(expected, gt.enhance(audio, RATE, method, noise=noise)) > 90
 
 
-@pytest.mark.parametrize("method", ["default", "low-latency", "em-lsa", "l-lsa"])
+@pytest.mark.parametrize("method", [*FITTED, "em-lsa", "l-lsa"])
 def test_a_huge_click_leaves_no_offset_behind(method):
     audio = hiss(3)
     audio[RATE] = 1e9
     assert np.abs(gt.enhance(audio, RATE, method)[RATE + 2000 :]).max() < 0.2
 
 
-@pytest.mark.parametrize("method", ["default", "low-latency", "em-lsa", "l-lsa"])
+@pytest.mark.parametrize("method", [*FITTED, "em-lsa", "l-lsa"])
 def test_speech_probability_tells_speech_from_noise(method):
     stream, probabilities = gt.Enhancer(RATE, method=method), []
     stream.process(hiss(2, seed=1))
