@@ -48,7 +48,7 @@ class Method:
     mask: "BinaryTable | str | os.PathLike[str] | None" = None
 
     transform: Transform | None = None  # None: the table's domain
-    frame: float = 0.032
+    frame: float = _Unset(0.032)
     hop: float = _Unset(0.008)
     padding: float = 1  # transform size over frame length
     window: Window = "hamming"
@@ -166,7 +166,9 @@ def as_method(method: MethodLike) -> Method:
     if isinstance(method, str | os.PathLike) and (method in shipped_names() or Path(method).exists()):
         method = loaded(method)
     match method:
-        case Method(hop=_Unset()) if isinstance(model := loaded(method.table), Model):
+        case Method(frame=_Unset()) | Method(hop=_Unset()) | Method(max_attenuation_db=_Unset()) if (
+            isinstance(model := loaded(method.table), Model)
+        ):
             return _with_models_defaults(method, model)
         case Method():
             return method
@@ -184,7 +186,9 @@ def as_method(method: MethodLike) -> Method:
 def _with_models_defaults(method: Method, model: "Model") -> Method:
     """The model's own method, with whatever the caller set."""
     defaults = vars(Method(method.table))
-    given = {name: value for name, value in vars(method).items() if value != defaults[name]}
-    if not isinstance(method.max_attenuation_db, _Unset):
-        given["max_attenuation_db"] = method.max_attenuation_db
+    given = {
+        name: value
+        for name, value in vars(method).items()
+        if (not isinstance(value, _Unset) if isinstance(defaults[name], _Unset) else value != defaults[name])
+    }
     return replace(as_method(model), **{**given, "table": method.table})

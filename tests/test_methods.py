@@ -99,3 +99,11 @@ def test_a_table_file_that_changes_is_read_again(tmp_path):
         gt.load(name).save(path)
         method = replace(METHODS[name], table=path)
         np.testing.assert_array_equal(gt.enhance(audio, RATE, method), gt.enhance(audio, RATE, name))
+
+
+def test_a_fitted_method_takes_its_own_times_and_refuses_others():
+    audio = hiss(0.5)
+    stated = gt.Method("default", frame=0.032, hop=0.016)
+    np.testing.assert_array_equal(gt.enhance(audio, RATE, stated), gt.enhance(audio, RATE))
+    with pytest.raises(gt.GaintablesError, match="so frame cannot be set"):
+        gt.enhance(audio, RATE, gt.Method("low-latency", frame=0.032))

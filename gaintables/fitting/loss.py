@@ -12,7 +12,7 @@ from jax import Array
 from gaintables.fitting.mixtures import LABEL_HOP as _HOP
 from gaintables.fitting.mixtures import RATE
 
-ENVELOPE_WEIGHT = 7.0  # per unit of correlation
+ENVELOPE_WEIGHT = 9.8  # per unit of correlation
 SPECTRUM_WEIGHT = 30.0
 CLEAN_WEIGHT = 4.0  # on the main terms where the input is clean: any harm is then all that one hears
 PAUSE_WEIGHT = 0.03  # per dB, down to the usual limit of attenuation
@@ -40,12 +40,13 @@ def _members(edges: np.ndarray) -> np.ndarray:
 
 # Critical bands, 0.3 to 0.6 Bark wide, as powers relative to 0 dB SPL at a usual listening level.
 _LISTENING_GAIN = 1.5e7
+_HIGH_PASS_HERTZ, _REFERENCE_BARKS = 100, 0.32
 _EDGES = (np.unique(np.round(650 * np.sinh(np.linspace(0.1, 3.205, 50)) / _HERTZ[1])) - 0.5) * _HERTZ[1]
 _BARKS = np.diff(7 * np.arcsinh(_EDGES / 650)).astype(np.float32)
 _KILOHERTZ = (_EDGES[1:] + _EDGES[:-1]) / 2000
 _THRESHOLD = np.float32(10 ** ((3.64 * _KILOHERTZ**-0.8 - 6) / 10))  # of hearing, in the form of Terhardt's
-_HIGH_PASS = 1 / (1 + (100 / np.maximum(_HERTZ, 1)) ** 4)
-_CRITICAL = np.float32(_members(_EDGES) * _HIGH_PASS[:, None] * 0.32 / _BARKS * _LISTENING_GAIN)
+_HIGH_PASS = 1 / (1 + (_HIGH_PASS_HERTZ / np.maximum(_HERTZ, 1)) ** 4)
+_CRITICAL = np.float32(_members(_EDGES) * _HIGH_PASS[:, None] * _REFERENCE_BARKS / _BARKS * _LISTENING_GAIN)
 _THIRD_OCTAVES = np.float32(_members(150 * 2 ** ((np.arange(16) - 0.5) / 3)) * _LISTENING_GAIN)
 
 # P.862's constants.
@@ -55,9 +56,16 @@ _ADAPTATION_FLOOR, _ADAPTATION_RANGE = 5e3, (3e-4, 5)
 _ASYMMETRY_FLOOR, _ASYMMETRY_EXPONENT, _MAX_ASYMMETRY = 50, 1.2, 12
 _SYMMETRIC_WEIGHT, _ASYMMETRIC_WEIGHT = 0.1, 0.0309
 _MAX_FRAME_DISTURBANCE = 50
+_QUIET_POWER, _LOUD_POWER, _QUIETNESS_EXPONENT = 1e5, 1e7, 0.04
 _SYLLABLE_FRAMES = 20
+# Ours. P.862's asymmetry steps from 0 to 3 at a ratio of 3, but a ramp has a slope to follow.
+_RAMP_START, _RAMP_SLOPE = 2.25, 3
+_BASE_DISTURBANCE = 2  # keeps the slope finite in an excerpt that is nearly right, as in a longer file
 # STOI's.
 _SEGMENT_FRAMES, _MAX_EXCESS = 24, 6.6
+# Ours.
+_ACTIVE_POWER = 0.1 * _LISTENING_GAIN  # of a frame with speech
+_EMPTY_ENERGY = 100  # gives a band that the speech lacks no envelope to keep
 
 
 def wideband_terms(clean: Array, noisy: Array, output: Array, pause: Array, clear: Array) -> dict[str, Array]:
@@ -175,10 +183,9 @@ def _disturbance(wanted: Array, got: Array) -> Array:
     masked = _MASKED_SHARE * jnp.minimum(loud, loud_wanted)
     excess = jnp.maximum(jnp.abs(loud - loud_wanted) - masked, 0) * _BARKS
     ratio = jnp.exp(_ASYMMETRY_EXPONENT * jnp.log((got + _ASYMMETRY_FLOOR) / (wanted + _ASYMMETRY_FLOOR)))
-    # P.862 steps from 0 to 3 at a ratio of 3; a ramp has a slope to follow.
-    asymmetry = jnp.clip(jnp.minimum(3 * (ratio - 2.25), ratio), 0, _MAX_ASYMMETRY)
+    asymmetry = jnp.clip(jnp.minimum(_RAMP_SLOPE * (ratio - _RAMP_START), ratio), 0, _MAX_ASYMMETRY)
 
-    quietness = ((speech[:, 0] + 1e5) / 1e7) ** -0.04
+    quietness = ((speech[:, 0] + _QUIET_POWER) / _LOUD_POWER) ** -_QUIETNESS_EXPONENT
     symmetric = jnp.sqrt(_BARKS.sum() * (jnp.sum(excess**2, axis=1) + 1e-6))
     asymmetric = jnp.sum(excess * asymmetry, axis=1) + 1e-3
     return _SYMMETRIC_WEIGHT * _over_time(symmetric * quietness) + _ASYMMETRIC_WEIGHT * _over_time(
@@ -198,13 +205,12 @@ def _over_time(frames: Array) -> Array:
     """The worst frames, up to a limit, decide a syllable (L6), and syllables add in power."""
     limited = frames * (1 + (frames / _MAX_FRAME_DISTURBANCE) ** 3) ** (-1 / 3)
     syllables = jnp.mean(_segments(limited, _SYLLABLE_FRAMES) ** 6, axis=1) + 1e-6
-    # The constant keeps the slope finite in an excerpt that is nearly right, as in a longer file.
-    return jnp.sqrt(jnp.mean(syllables ** (1 / 3)) + 4) - 2
+    return jnp.sqrt(jnp.mean(syllables ** (1 / 3)) + _BASE_DISTURBANCE**2) - _BASE_DISTURBANCE
 
 
 def _mismatch(wanted: Array, got: Array) -> Array:
     """One minus the correlation of band envelopes over 384 ms, in the mean over frames with speech."""
-    active = _segments(wanted.sum(axis=1, keepdims=True) > 1e-1 * _LISTENING_GAIN, _SEGMENT_FRAMES)
+    active = _segments(wanted.sum(axis=1, keepdims=True) > _ACTIVE_POWER, _SEGMENT_FRAMES)
     x, y = (_segments(jnp.sqrt(bands + 1), _SEGMENT_FRAMES) * active for bands in (wanted, got))
     count = active.sum(axis=1, keepdims=True)
 
@@ -214,6 +220,7 @@ def _mismatch(wanted: Array, got: Array) -> Array:
     # A wholly masked frame cannot get worse.
     clipped = jnp.minimum(y * jnp.sqrt((dot(x, x) + 1) / (dot(y, y) + 1)), _MAX_EXCESS * x)
     a, b = ((z - z.sum(axis=1, keepdims=True) / (count + 1e-6)) * active for z in (x, clipped))
-    # The constant gives a band that the speech lacks no envelope to keep.
-    correlation = (dot(a, b) + 100) / jnp.sqrt((dot(a, a) + 100) * (dot(b, b) + 100))
-    return jnp.mean((1 - correlation) * count) / _SEGMENT_FRAMES * 1.4
+    correlation = (dot(a, b) + _EMPTY_ENERGY) / jnp.sqrt(
+        (dot(a, a) + _EMPTY_ENERGY) * (dot(b, b) + _EMPTY_ENERGY)
+    )
+    return jnp.mean((1 - correlation) * count) / _SEGMENT_FRAMES

@@ -111,7 +111,19 @@ def _start(method: MethodLike, fresh: bool, latency_ms: float | None) -> Model:
         synthesis = 2 * hop if 2 * hop < times.frame else None
     if fresh:
         return recipe.starting_model(size, times.frame, hop, synthesis)
-    return replace(model, hop=hop, synthesis=synthesis)
+    return _retimed(model, hop, synthesis)
+
+
+def _retimed(model: Model, hop: float, synthesis: float | None) -> Model:
+    """With the constant rates of its averages set for a new hop. Fitting adapts the other rates."""
+    rates = {node.inputs[1] for node in model.nodes if node.rule == "ema" and hop != model.hop}
+    nodes = (
+        replace(node, weights=(1 - (1 - node.weights[0]) ** (hop / model.hop),))
+        if node.rule == "constant" and node.name in rates
+        else node
+        for node in model.nodes
+    )
+    return replace(model, hop=hop, synthesis=synthesis, nodes=tuple(nodes))
 
 
 def _train(

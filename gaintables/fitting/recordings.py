@@ -64,7 +64,7 @@ def _read(
         audio -= audio.mean()
         audio /= np.abs(audio).max() or 1
         if not (pieces := pieces_of(resample(audio, rate, RATE), RATE)):
-            raise GaintablesError(f"{files[index].name} is silent: leave it out of the {kind}")
+            raise GaintablesError(f"{files[index].name} is silent or too brief: leave it out of the {kind}")
         wideband += pieces
         audio = audio[: int((_MAX_FULLBAND_SECONDS - fullband_seconds) * rate)]
         if _has_treble(audio, rate):
@@ -95,6 +95,6 @@ def _utterances(recording: Floats, rate: int) -> list[Floats]:
     level, margin = np.float32(np.sqrt(active_power(recording, rate))), rate // 4
     utterances = []
     for piece in np.array_split(recording, -(-len(recording) // (_MAX_UTTERANCE_SECONDS * rate))):
-        if (loud := np.flatnonzero(np.abs(piece) > level / 2)).size:
+        if (loud := np.flatnonzero(np.abs(piece) > level / 2)).size and len(piece) >= rate // 10:
             utterances.append(piece[max(loud[0] - margin, 0) : loud[-1] + margin] / level)
     return utterances

@@ -1,5 +1,7 @@
 """A gain table from samples, for where no formula exists (Jensen & Hendriks §III)."""
 
+from numbers import Integral
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -10,7 +12,7 @@ from gaintables.runtime.cells import Axis
 from gaintables.table import Table
 from gaintables.table.base import check_axis
 
-MOST_NODES = 2**16
+MAX_NODES = 2**16
 _SMOOTHING = 1.0  # a node's pull on its neighbours, in samples: it matters only where samples are scarce
 
 
@@ -26,8 +28,20 @@ def fit_gain(
 ) -> Table:
     """The table nearest, in least squares, to samples of |X|/|Y| at linear SNRs: the magnitude-MMSE gain.
 
-    The grid spans the samples, with 2**bits nodes an octave. The three arrays broadcast.
+    Args:
+        xi: The samples' a priori SNRs, as linear ratios. The three arrays broadcast.
+        gamma: Their a posteriori SNRs.
+        ideal_gain: Their |X|/|Y|.
+        bits: The grid has 2**bits nodes an octave.
+        domain: "dft" or "dct", the transform that the gain is for.
+        name: The table's name.
+        credit: Whose the samples are. It is kept in the table's file.
+
+    Returns:
+        A table whose grid spans the samples.
     """
+    if not isinstance(bits, Integral):
+        raise GaintablesError(f"bits must be a whole number, not {bits!r}")
     try:
         xi, gamma, ideal = (
             np.ravel(a).astype(float, casting="safe") for a in np.broadcast_arrays(xi, gamma, ideal_gain)
@@ -40,8 +54,8 @@ def fit_gain(
         raise GaintablesError("give at least one sample, all finite and not negative: the SNRs are linear")
     xi_axis, gamma_axis = _axis_over(xi, bits), _axis_over(gamma, bits)
     rows, columns = xi_axis.cells + 1, gamma_axis.cells + 1
-    if rows * columns > MOST_NODES:
-        raise GaintablesError(f"a fitted table is limited to {MOST_NODES:,} nodes: lower `bits`")
+    if rows * columns > MAX_NODES:
+        raise GaintablesError(f"a fitted table is limited to {MAX_NODES:,} nodes: lower `bits`")
 
     (row, u), (column, v) = _locate(xi_axis, xi), _locate(gamma_axis, gamma)
     corners = (row * columns + column)[:, None] + [0, 1, columns, columns + 1]

@@ -89,6 +89,8 @@ class Trainer:
 
     def _update(self, offsets: Offsets, optimiser: Any, state: Values, batch: Excerpt) -> tuple[Any, ...]:
         gradient, state = jax.grad(self.loss, has_aux=True)(offsets, state, batch)
+        # A recursion's gradient now and then explodes.
+        gradient = jax.tree.map(lambda part: jnp.nan_to_num(part, posinf=0, neginf=0), gradient)
         changes, optimiser = self.optimiser.update(gradient, optimiser, offsets)
         return optax.apply_updates(offsets, changes), optimiser, state
 
@@ -117,5 +119,4 @@ class Trainer:
             adam_learning_rate=schedule,
             muon_weight_dimension_numbers=matrices,
         )
-        # A recursion's gradient now and then explodes.
-        return optax.chain(optax.zero_nans(), optax.clip_by_global_norm(_MAX_GRADIENT_NORM), muon)
+        return optax.chain(optax.clip_by_global_norm(_MAX_GRADIENT_NORM), muon)

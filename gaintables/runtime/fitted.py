@@ -1,6 +1,6 @@
 """The fitted estimator: a model's graph as a list of steps, run in order once a frame.
 
-`model/program.py` assembles the steps. Their operands are positions in the scratch memory, which starts with
+`model/program.py` assembles the steps. Their operands are positions in the scratch, which starts with
 a copy of the channel's state.
 """
 
@@ -49,15 +49,15 @@ class Fitted(Estimator):
     cells_at: int  # room for the cells of one step's tables
 
     @compiled
-    def step(self, state: Vector, frame: Frame, memory: Vector) -> float:
+    def step(self, state: Vector, frame: Frame, scratch: Vector) -> float:
         keep_loops_rolled()
-        _copy(state, 0, len(state), memory, 0)
-        _read_spectrum(self, frame, memory)
+        _copy(state, 0, len(state), scratch, 0)
+        _read_spectrum(self, frame, scratch)
         for index in range(len(self.steps)):
-            _run_step(self, self.steps[np.uintp(index)], memory, frame.count == 0)
-        _copy(memory, 0, len(state), state, 0)
-        _write_gain(self, frame, memory)
-        return memory[self.speech_at]
+            _run_step(self, self.steps[np.uintp(index)], scratch, frame.count == 0)
+        _copy(scratch, 0, len(state), state, 0)
+        _write_gain(self, frame, scratch)
+        return scratch[self.speech_at]
 
 
 @inlined
@@ -67,29 +67,29 @@ def _copy(source: Floats, start: int, count: int, target: Floats, at: int) -> No
 
 
 @inlined
-def _read_spectrum(fitted: Fitted, frame: Frame, memory: Floats) -> None:
+def _read_spectrum(fitted: Fitted, frame: Frame, scratch: Floats) -> None:
     keep_loops_rolled()
     power, at, known = frame.power, fitted.power_at, len(frame.power)
     floor = np.float32(mean(power[: min(fitted.wideband_bins, known)]) * POWER_FLOOR)
     for k in range(0, fitted.bins, WIDTH):
-        store(memory, at + k, load(power, k) + floor if k < known else repeat(floor))
+        store(scratch, at + k, load(power, k) + floor if k < known else repeat(floor))
 
     # The phase jitter is how far a bin's phase advance strays from its recent mean: log2 |advance − mean|².
     bins, rate, out = fitted.jitter_bins, fitted.jitter_rate, fitted.jitter_at
     for k in range(0, bins, WIDTH):
         real = imag = repeat(0)
         if k < known:
-            scale = 1 / square_root(load(memory, at + k))
+            scale = 1 / square_root(load(scratch, at + k))
             real, imag = load(frame.real, k) * scale, load(frame.imag, k) * scale
-        last_real, last_imag = load(memory, k), load(memory, bins + k)
-        mean_real, mean_imag = load(memory, 2 * bins + k), load(memory, 3 * bins + k)
+        last_real, last_imag = load(scratch, k), load(scratch, bins + k)
+        mean_real, mean_imag = load(scratch, 2 * bins + k), load(scratch, 3 * bins + k)
         miss_real = real * last_real + imag * last_imag - mean_real
         miss_imag = imag * last_real - real * last_imag - mean_imag
-        store(memory, k, real)
-        store(memory, bins + k, imag)
-        store(memory, 2 * bins + k, _flushed(mean_real + miss_real * rate))
-        store(memory, 3 * bins + k, _flushed(mean_imag + miss_imag * rate))
-        store(memory, out + k, log2(miss_real * miss_real + miss_imag * miss_imag + JITTER_FLOOR))
+        store(scratch, k, real)
+        store(scratch, bins + k, imag)
+        store(scratch, 2 * bins + k, _flushed(mean_real + miss_real * rate))
+        store(scratch, 3 * bins + k, _flushed(mean_imag + miss_imag * rate))
+        store(scratch, out + k, log2(miss_real * miss_real + miss_imag * miss_imag + JITTER_FLOOR))
 
 
 @inlined
@@ -99,13 +99,13 @@ def _flushed(x: Lanes) -> Lanes:
 
 
 @inlined
-def _write_gain(fitted: Fitted, frame: Frame, memory: Floats) -> None:
+def _write_gain(fitted: Fitted, frame: Frame, scratch: Floats) -> None:
     keep_loops_rolled()
     gain, floor, done = frame.gain, frame.gain_floor, 0
     for index in range(len(fitted.gains)):
         at, width = fitted.gains[index, 0], min(fitted.gains[index, 1], len(gain) - done)
         for k in range(0, width, WIDTH):
-            store(gain, done + k, max(load(memory, at + k), floor))
+            store(gain, done + k, max(load(scratch, at + k), floor))
         done += width
     # Past the model's bandwidth, speech comes and goes with the speech just inside it.
     if len(gain) > done:
@@ -113,7 +113,7 @@ def _write_gain(fitted: Fitted, frame: Frame, memory: Floats) -> None:
 
 
 @inlined
-def _run_step(fitted: Fitted, step: Any, memory: Floats, starting: bool) -> None:
+def _run_step(fitted: Fitted, step: Any, scratch: Floats, starting: bool) -> None:
     keep_loops_rolled()
     rule, out, channels, width = step[0], np.intp(step[1]), np.intp(step[2]), np.intp(step[3])
     a, b, first, end, size = (
@@ -124,35 +124,35 @@ def _run_step(fitted: Fitted, step: Any, memory: Floats, starting: bool) -> None
         channels * width,
     )
     if rule <= PROBABILITY:
-        sum_tables(fitted.parts, first, end, fitted.weights, memory, out, width, fitted.cells_at)
+        sum_tables(fitted.parts, first, end, fitted.weights, scratch, out, width, fitted.cells_at)
     elif rule <= SIGMOID:
-        dense(fitted.parts[first:end], fitted.weights, a, b, memory, out, channels, width)
+        dense(fitted.parts[first:end], fitted.weights, a, b, scratch, out, channels, width)
     elif rule == LINEAR:
-        linear(fitted.parts, first, end, fitted.weights, memory, out)
+        linear(fitted.parts, first, end, fitted.weights, scratch, out)
     elif rule == EMA:
         for k in range(0, size, WIDTH):
-            old = load(memory, out + k)
-            store(memory, out + k, old + (load(memory, a + k) - old) * load(memory, b + k))
+            old = load(scratch, out + k)
+            store(scratch, out + k, old + (load(scratch, a + k) - old) * load(scratch, b + k))
     elif rule == DIFFERENCE:
         for k in range(0, size, WIDTH):
-            store(memory, out + k, load(memory, a + k) - load(memory, b + k))
+            store(scratch, out + k, load(scratch, a + k) - load(scratch, b + k))
     elif rule == LOG2:
         for k in range(0, size, WIDTH):
-            store(memory, out + k, log2(load(memory, a + k)))
+            store(scratch, out + k, log2(load(scratch, a + k)))
     elif rule == PEAK:
-        top = load(memory, a)
+        top = load(scratch, a)
         for k in range(WIDTH, size, WIDTH):
-            top = max(top, load(memory, a + k))
+            top = max(top, load(scratch, a + k))
         top = repeat(largest(top))
         for k in range(0, size, WIDTH):
-            store(memory, out + k, top)
+            store(scratch, out + k, top)
     elif starting:
-        _copy(memory, a, size, memory, out)
+        _copy(scratch, a, size, scratch, out)
 
     if rule == PROBABILITY or rule == SIGMOID:  # noqa: SIM109, numba's `in` is a loop
         for k in range(0, size, WIDTH):
-            store(memory, out + k, logistic(load(memory, out + k)))
+            store(scratch, out + k, logistic(load(scratch, out + k)))
     elif rule == SOFTSIGN:
         for k in range(0, size, WIDTH):
-            x = load(memory, out + k)
-            store(memory, out + k, x / (1 + max(x, 0 - x)))
+            x = load(scratch, out + k)
+            store(scratch, out + k, x / (1 + max(x, 0 - x)))

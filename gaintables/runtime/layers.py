@@ -1,4 +1,4 @@
-"""The steps of a fitted model that have weights. Each reads rows of `parts`, and writes memory from `out`."""
+"""The steps of a fitted model that have weights. Each reads rows of `parts`, and writes scratch from `out`."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ def sum_tables(
     first: int,
     end: int,
     weights: Floats,
-    memory: Floats,
+    scratch: Floats,
     out: int,
     width: int,
     cells_at: int,
@@ -55,20 +55,20 @@ def sum_tables(
         row_words = np.int32(header[6])
         for k in range(0, width, WIDTH):
             (row, u), (column, v) = (
-                _locate(x_axis, load(memory, x_at + k)),
-                _locate(y_axis, load(memory, y_at + k)),
+                _locate(x_axis, load(scratch, x_at + k)),
+                _locate(y_axis, load(scratch, y_at + k)),
             )
-            store(memory, at, from_bits(row * row_words + (column << 2) + (table + TABLE_HEADER)))
-            store(memory, at + WIDTH, u)
-            store(memory, at + 2 * WIDTH, v)
+            store(scratch, at, from_bits(row * row_words + (column << 2) + (table + TABLE_HEADER)))
+            store(scratch, at + WIDTH, u)
+            store(scratch, at + 2 * WIDTH, v)
             at += 3 * WIDTH
     for k in range(0, width, WIDTH):
         total = repeat(0)
         for index in range(end - first):
             at = cells_at + 3 * (index * width + k)
-            cell = load_quads(weights, bits_of(load(memory, at)))
-            total = total + bilinear(cell, load(memory, at + WIDTH), load(memory, at + 2 * WIDTH))
-        store(memory, out + k, total)
+            cell = load_quads(weights, bits_of(load(scratch, at)))
+            total = total + bilinear(cell, load(scratch, at + WIDTH), load(scratch, at + 2 * WIDTH))
+        store(scratch, out + k, total)
 
 
 @inlined
@@ -81,7 +81,7 @@ def _locate(axis: Any, value: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def linear(parts: IntegerMatrix, first: int, end: int, weights: Floats, memory: Floats, out: int) -> None:
+def linear(parts: IntegerMatrix, first: int, end: int, weights: Floats, scratch: Floats, out: int) -> None:
     """A banded matrix product. A part is a vector of results: its first input, their count, its weights."""
     keep_loops_rolled()
     for index in range(first, end):
@@ -89,12 +89,12 @@ def linear(parts: IntegerMatrix, first: int, end: int, weights: Floats, memory: 
         stop = i + count
         s0 = s1 = s2 = s3 = repeat(0)  # four sums hide the latency of an addition
         while i < stop:
-            s0 = s0 + load(weights, at) * memory[np.uintp(i)]
-            s1 = s1 + load(weights, at + WIDTH) * memory[np.uintp(i + 1)]
-            s2 = s2 + load(weights, at + 2 * WIDTH) * memory[np.uintp(i + 2)]
-            s3 = s3 + load(weights, at + 3 * WIDTH) * memory[np.uintp(i + 3)]
+            s0 = s0 + load(weights, at) * scratch[np.uintp(i)]
+            s1 = s1 + load(weights, at + WIDTH) * scratch[np.uintp(i + 1)]
+            s2 = s2 + load(weights, at + 2 * WIDTH) * scratch[np.uintp(i + 2)]
+            s3 = s3 + load(weights, at + 3 * WIDTH) * scratch[np.uintp(i + 3)]
             i, at = i + LINEAR_GROUP, at + LINEAR_GROUP * WIDTH
-        store(memory, out + (index - first) * WIDTH, (s0 + s1) + (s2 + s3))
+        store(scratch, out + (index - first) * WIDTH, (s0 + s1) + (s2 + s3))
 
 
 @inlined
@@ -103,7 +103,7 @@ def dense(
     weights: Floats,
     matrix: int,
     bias: int,
-    memory: Floats,
+    scratch: Floats,
     out: int,
     channels: int,
     width: int,
@@ -121,21 +121,23 @@ def dense(
                 for i in range(len(parts)):
                     total = (
                         total
-                        + load(memory, _part(parts, i)[0] + k) * weights[np.uintp(column + i * channels)]
+                        + load(scratch, _part(parts, i)[0] + k) * weights[np.uintp(column + i * channels)]
                     )
-                store(memory, out + at, total)
+                store(scratch, out + at, total)
                 continue
             low = _load_four(weights, bias + at, width)
             if count == 4:
                 for i in range(len(parts)):
-                    low = _add_four(low, load(memory, _part(parts, i)[0] + k), weights, column + i * channels)
+                    low = _add_four(
+                        low, load(scratch, _part(parts, i)[0] + k), weights, column + i * channels
+                    )
             else:
                 high = _load_four(weights, bias + at + 4 * width, width)
                 for i in range(len(parts)):
-                    x, row = load(memory, _part(parts, i)[0] + k), column + i * channels
+                    x, row = load(scratch, _part(parts, i)[0] + k), column + i * channels
                     low, high = _add_four(low, x, weights, row), _add_four(high, x, weights, row + 4)
-                _store_four(memory, out + at + 4 * width, width, high)
-            _store_four(memory, out + at, width, low)
+                _store_four(scratch, out + at + 4 * width, width, high)
+            _store_four(scratch, out + at, width, low)
         channel += count
 
 

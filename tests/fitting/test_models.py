@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from gaintables.cli import app
 from gaintables.fitting.builder import Builder
 from gaintables.model import Model
 from gaintables.model.graph import input_shapes
-from tests.signals import FITTED, RATE, agreement_db, hiss, level_db, noisy_speech, speech, stepped
+from tests.signals import FITTED, RATE, agreement_db, hiss, level_db, speech, stepped
 
 pytest.importorskip("optax", reason="needs the fit extra")
 
@@ -123,8 +122,9 @@ def test_the_command_adapts_a_format_1_model_to_a_new_latency(recordings, tmp_pa
     assert (model.notes["credit"], model.notes["noise_seconds"]) == ("Us", 7)
     assert "LibriSpeech" in model.notes["started_from"]
     assert gt.Enhancer(RATE, method=path).latency < 64
-    noisy, start = noisy_speech(1), replace(gt.load(FORMAT_1), hop=0.002, synthesis=0.004)
-    assert 20 < agreement_db(gt.enhance(noisy, RATE, start), gt.enhance(noisy, RATE, path)) < 100
+    before, after = ({node.name: node.weights for node in m.nodes} for m in (gt.load(FORMAT_1), model))
+    np.testing.assert_allclose((1 - after["fast"][0]) ** 8, 1 - before["fast"][0], rtol=1e-5)
+    assert 0 < np.abs(after["presence"][0] - before["presence"][0]).max() < 0.01
     assert level_db(gt.enhance(hiss(2), RATE, path)[RATE:]) < level_db(hiss(2)) - 15
     assert "exists" in str(CliRunner().invoke(app, ["fit", *map(str, options)]).exception)
 
@@ -152,7 +152,13 @@ def test_senseless_options_are_refused(recordings, options, cause):
 
 @pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.parametrize(
-    ("audio", "cause"), [(np.zeros(RATE), "silent"), (hiss(0.2), "only 0.2 s"), (np.full(9, np.nan), "nan")]
+    ("audio", "cause"),
+    [
+        (np.zeros(RATE), "silent"),
+        (hiss(0.2), "only 0.2 s"),
+        (hiss(0.005), "brief|only"),
+        (np.full(9, np.nan), "nan"),
+    ],
 )
 def test_unusable_recordings_are_refused(recordings, tmp_path, which, audio, cause):
     paths = list(recordings)
