@@ -185,7 +185,7 @@ def label(clean: Floats, noisy: Floats) -> Labels:
 
     talking = within(8, speech > 1e-5)
     pause = ~(talking | np.roll(talking, -2)) & (noise > 1e-7)
-    pause[:8] = False  # a stream may open on a word, and must not be in a hurry to decide
+    pause[:5] = False  # a stream may open on a word, and must not be in a hurry to decide
     clear = (speech > 3 * noise) & (speech > 3e-4)
     onset = clear & ~within(25, np.append(False, speech[:-1] > 3e-4))
     # A word's first frame can be just like a knock's, so the emphasis starts after it.

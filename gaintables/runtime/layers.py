@@ -1,4 +1,4 @@
-"""The steps of a fitted model that have weights. Each reads rows of `parts`, and writes scratch from `out`."""
+"""The steps of a fitted model that have weights. Each reads rows of `parts`, and writes from `out` on."""
 
 from typing import Any
 
