@@ -11,7 +11,7 @@ from pathlib import Path
 import gaintables as gt
 
 HERE = Path(__file__).resolve().parent
-STEPS = {"default": 21_000, "light": 16_000, "low-latency": 7_000}
+STEPS = {"default": 21_000, "light": 20_000, "low-latency": 9_600}
 CREDIT = (
     "Speech: Mozilla Common Voice 6.1 contributors, the Rhasspy voice data sets, Berlin EmoDB (Burkhardt, "
     "Paeschke, Rolfes, Sendlmeier and Weiss), Thorsten Mueller and AntumDeluge (CC0); LibriSpeech "

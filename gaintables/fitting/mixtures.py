@@ -62,8 +62,8 @@ class Corpus:
         kind = rng.choice(list(NOISES), p=list(NOISES.values()))
         if name in ("first word", "song") and rng.random() < 0.6:
             kind = "hiss"
-        elif name == "sparse" and rng.random() < 0.5:
-            kind = rng.choice(["buzz", "knocks", "hiss"], p=[0.4, 0.48, 0.12])
+        elif name == "sparse" and rng.random() < 0.65:
+            kind = rng.choice(["buzz", "knocks", "hiss"], p=[0.55, 0.37, 0.08])
         noise = self._noise(rng, kind, length, band)
         if rng.random() < SCENES[name].changing * (kind != "knocks"):
             noise *= _level_change(rng, length, self.rate)
