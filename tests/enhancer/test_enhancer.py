@@ -93,11 +93,12 @@ def test_the_latency_is_within_its_limit(method, seconds, rate):
 @every_method
 @pytest.mark.parametrize("gap", [0, 5001, 24_000])
 def test_digital_silence_stays_silent_and_teaches_nothing(method, gap):
-    noise = hiss(2.5)
-    output = gt.enhance(np.insert(noise, gap, np.zeros(RATE)), RATE, method)
-    assert not output[gap + 600 : gap + RATE - 600].any()
+    noise, mute = hiss(2.5), 16_640  # whole hops of every method, so that both runs have the same frames
+    output = gt.enhance(np.insert(noise, gap, np.zeros(mute)), RATE, method)
+    assert not output[gap + 600 : gap + mute - 600].any()
     after = slice(gap + 600, gap + 600 + RATE // 2)
-    assert level_db(output[RATE:][after]) < level_db(gt.enhance(noise, RATE, method)[after]) + 1.5
+    margin_db = 1.5 if gap else 0.01
+    assert level_db(output[mute:][after]) < level_db(gt.enhance(noise, RATE, method)[after]) + margin_db
     assert not gt.enhance(np.zeros(3000), RATE, method).any()
 
 
