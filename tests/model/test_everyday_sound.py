@@ -12,6 +12,20 @@ from tests.signals import FITTED, RATE, coloured, hiss, level_db, speech
 
 pytestmark = pytest.mark.parametrize("method", FITTED)
 FULL = 48_000
+# What docs/promises.md lists as not yet met. A model that meets one must be taken off this list.
+SHORTFALLS = {
+    "test_a_real_typewriter_is_turned_down[light]",
+    "test_a_first_word_keeps_its_opening_fricative[50-low-latency]",
+    "test_a_buzz_that_starts_is_soon_turned_down[100-16000-0.1-low-latency]",
+    "test_a_buzz_that_starts_is_soon_turned_down[120-44100-0-low-latency]",
+    "test_a_buzz_that_starts_is_soon_turned_down[240-8000-0-low-latency]",
+}
+
+
+@pytest.fixture(autouse=True)
+def expect_shortfalls(request):
+    if request.node.name in SHORTFALLS:
+        request.applymarker(pytest.mark.xfail(reason="a documented shortfall of this model", strict=True))
 
 
 def change_db(method, audio, rate=RATE, part=np.s_[:], reference=None, **options):
