@@ -89,7 +89,7 @@ def test_a_method_made_from_a_model_takes_the_models_settings(name):
 
 
 def test_an_unknown_name_lists_the_methods():
-    with pytest.raises(gt.GaintablesError, match=r"default, low-latency.*l-lsa"):
+    with pytest.raises(gt.GaintablesError, match=r"default, light, low-latency.*l-lsa"):
         gt.enhance(hiss(0.1), RATE, "lsa")
 
 

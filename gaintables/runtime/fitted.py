@@ -10,7 +10,7 @@ import numpy as np
 
 from gaintables.runtime.arrays import fill, mean
 from gaintables.runtime.elementary import log2, logistic
-from gaintables.runtime.estimator import Estimator, Frame
+from gaintables.runtime.estimator import TINY_POWER, Estimator, Frame
 from gaintables.runtime.internals.compiling import compiled, inlined
 from gaintables.runtime.internals.lanes import (
     WIDTH,
@@ -79,8 +79,10 @@ def _read_spectrum(fitted: Fitted, frame: Frame, scratch: Floats) -> None:
     for k in range(0, bins, WIDTH):
         real = imag = repeat(0)
         if k < known:
-            scale = 1 / square_root(load(scratch, at + k))
-            real, imag = load(frame.real, k) * scale, load(frame.imag, k) * scale
+            # Not over `power`: the sum of linked channels has a length of its own.
+            real, imag = load(frame.real, k), load(frame.imag, k)
+            scale = 1 / square_root(real * real + imag * imag + TINY_POWER + floor)
+            real, imag = real * scale, imag * scale
         last_real, last_imag = load(scratch, k), load(scratch, bins + k)
         mean_real, mean_imag = load(scratch, 2 * bins + k), load(scratch, 3 * bins + k)
         miss_real = real * last_real + imag * last_imag - mean_real

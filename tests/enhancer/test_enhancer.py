@@ -234,9 +234,10 @@ def test_a_noise_recording_is_the_first_estimate_and_survives_reset(method):
     # Without it, the papers' methods take a first word for noise, and fitted ones are wary of doing so.
     clean = speech()[np.argmax(np.abs(speech()) > 0.1) :][:4000] * (method not in FITTED)
     audio = clean + hiss(0.25, level=0.005)
-    stream = gt.Enhancer(RATE, method=method, noise=hiss(0.5, level=0.005, seed=1))
+    limit = {"max_attenuation_db": 80} if method in FITTED else {}  # both runs come near their usual floor
+    stream = gt.Enhancer(RATE, method=method, noise=hiss(0.5, level=0.005, seed=1), **limit)
     first = streamed(stream, audio, [])
-    assert level_db(first - clean) < level_db(gt.enhance(audio, RATE, method) - clean) - 6
+    assert level_db(first - clean) < level_db(gt.enhance(audio, RATE, method, **limit) - clean) - 6
     stream.reset()
     np.testing.assert_array_equal(streamed(stream, audio, []), first)
 

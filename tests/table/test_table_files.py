@@ -136,7 +136,7 @@ def virtual(file, name):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda f: f.attrs.modify("format_version", 2), "format 2, not 1: upgrade"),
+        (lambda f: f.attrs.modify("format_version", 3), "format 3, which is unknown here: upgrade"),
         (lambda f: f.attrs.modify("kind", "cube"), "'cube', which is unknown"),
         (lambda f: f.attrs.modify("kind", "binary"), "breaks the table format"),
         (lambda f: f.attrs.modify("domain", "mdct"), "'dft' or 'dct'"),
