@@ -14,7 +14,7 @@ from gaintables.fitting.mixtures import RATE
 
 ENVELOPE_WEIGHT = 9.8  # per unit of correlation
 SPECTRUM_WEIGHT = 30.0
-CLEAN_WEIGHT = 4.0  # on the main terms where the input is clean: any harm is then all that one hears
+CLEAN_WEIGHT = 12.0  # on the main terms where the input is clean: any harm is then all that one hears
 PAUSE_WEIGHT = 0.03  # per dB, down to the usual limit of attenuation
 DEEP_PAUSE_WEIGHT = 0.004  # per dB below it, so that a higher limit has an effect
 UPPER_PAUSE_EMPHASIS = 2.0
