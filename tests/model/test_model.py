@@ -95,6 +95,7 @@ def test_a_format_1_model_sounds_as_it_did_in_its_release_and_when_saved_again(r
     model.save(tmp_path / "again.h5")
     assert gt.load(tmp_path / "again.h5") == model
     assert "LibriSpeech" in model.notes["credit"]
+    assert gt.Enhancer(rate, method=model).max_attenuation_db == 30
     output = gt.enhance(np.int16(noisy_speech(1.5) * 20_000), rate, tmp_path / "again.h5")
     np.testing.assert_allclose(output, np.load(DATA / "format-1-model.npz")[str(rate)], atol=1)
 
