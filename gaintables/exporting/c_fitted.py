@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from gaintables.errors import GaintablesError
-from gaintables.exporting.c_scratch import averages_of, scratch_positions
+from gaintables.exporting.c_scratch import scratch_positions
 from gaintables.exporting.c_source import Part, aligned_array, credits_in, defines, floats, slug, template
 from gaintables.model import Model
-from gaintables.model.graph import DENSE_RULES, Node, stateful
+from gaintables.model.graph import DENSE_RULES, Node, averages_of, banded_blocks, stateful
 from gaintables.runtime import fitted
 from gaintables.runtime.internals.lanes import WIDTH
 from gaintables.runtime.layers import LINEAR_GROUP
@@ -102,7 +102,7 @@ class _Code:
             if node.name not in self._constants:
                 self._add_node(node)
             for average in averages_of(node, nodes):
-                self._start(average, node.name)
+                self._start(average.name, node.name)
         self._write_gain(whole)
         self.lines.append(f"return {self._places[model.speech]}[0];")
 
@@ -215,14 +215,8 @@ class _Code:
 
 def _runs(matrix: np.ndarray, columns: int, group: int) -> tuple[list[list], np.ndarray]:
     """For each block of `columns`, the first row and the count, in whole groups, that hold its weights."""
-    runs, weights = [], []
-    for block in np.hsplit(matrix, matrix.shape[1] // columns):
-        used = np.flatnonzero(block.any(axis=1))
-        count = math.ceil((np.ptp(used) + 1) / group) * group if len(used) else 0
-        first = used.min(initial=len(matrix) - count)
-        runs.append([first, count])
-        weights.append(block[first : first + count].ravel())
-    return runs, np.concatenate(weights)
+    blocks = list(banded_blocks(matrix, columns, group))
+    return [[first, len(rows)] for first, rows in blocks], np.concatenate([rows for _, rows in blocks], None)
 
 
 def _initialiser(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gaintables.model.graph import Node, Shape
+from gaintables.model.graph import Node, Shape, averages_of
 from gaintables.model.program import Layout
 
 
@@ -16,7 +16,8 @@ def scratch_positions(
     shapes, reads = dict(inputs), {}
     for node in nodes:
         # An average that comes before its source is written again when that starts it.
-        reads[node] = [name for name in (*node.inputs, *averages_of(node, nodes)) if name in shapes]
+        started = [average.name for average in averages_of(node, nodes)]
+        reads[node] = [name for name in (*node.inputs, *started) if name in shapes]
         if node.rule != "constant":
             shapes[node.name] = node.shape
     last_reader: dict[str, Node | None] = {name: node for node in nodes for name in reads[node]}
@@ -41,8 +42,3 @@ def scratch_positions(
         [homes[name] for name in results if name in homes],
     )
     return {name: layout.positions[home] for name, home in homes.items()}, layout.size
-
-
-def averages_of(source: Node, nodes: Sequence[Node]) -> list[str]:
-    """The averages that take the value of `source` on the first frame."""
-    return [node.name for node in nodes if node.rule == "ema" and node.inputs[0] == source.name != node.name]

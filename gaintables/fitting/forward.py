@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gaintables.model import Model
-from gaintables.model.graph import DENSE_RULES, Node, stateful
+from gaintables.model.graph import DENSE_RULES, Node, averages_of, stateful
 from gaintables.runtime.estimator import TINY_POWER
 from gaintables.runtime.fitted import JITTER_FLOOR, POWER_FLOOR
 
@@ -56,15 +56,11 @@ def run(
         values = {name: jnp.where(is_first, 0, value) for name, value in state.items()}
         values |= {name: value[None] for name, value in given.items()}
 
-        def start_averages_of(source: str) -> None:
-            for node in nodes:
-                if node.rule == "ema" and node.inputs[0] == source:
-                    first = values[source][..., : node.width]
-                    values[node.name] = jnp.where(is_first, first, values[node.name])
-
         for node in nodes:
             values[node.name] = _evaluate(node, packed[node.name], values, spans, len(is_first))
-            start_averages_of(node.name)
+            for average in averages_of(node, nodes):
+                first = values[node.name][..., : average.width]
+                values[average.name] = jnp.where(is_first, first, values[average.name])
         return {name: values[name] for name in state}, {name: values[name][0] for name in results}
 
     # Computing a frame again on the way back keeps it in the cache, which is faster than storing it.

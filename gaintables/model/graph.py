@@ -4,7 +4,8 @@ A node is a (channels, width) array over bins, bands or pitches, which one rule 
 names. One that is named before its turn has the previous frame's value.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,6 +77,20 @@ def stateful(nodes: Sequence[Node]) -> list[Node]:
         if node.rule == "ema" or node.name in named:
             found.append(node)
     return found
+
+
+def averages_of(source: Node, nodes: Sequence[Node]) -> list[Node]:
+    """The averages that take the value of `source` on the first frame."""
+    return [node for node in nodes if node.rule == "ema" and node.inputs[0] == source.name != node.name]
+
+
+def banded_blocks(matrix: Floats, columns: int, group: int) -> Iterator[tuple[int, Floats]]:
+    """For each block of `columns`, the first row that holds its weights, and those rows in whole groups."""
+    for block in np.hsplit(matrix, matrix.shape[1] // columns):
+        used = np.flatnonzero(block.any(axis=1))
+        count = math.ceil((np.ptp(used) + 1) / group) * group if len(used) else 0
+        first = int(used.min(initial=len(matrix) - count))
+        yield first, block[first : first + count]
 
 
 def check(nodes: Sequence[Node], inputs: Mapping[str, Shape]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gaintables.model.graph import DENSE_RULES, Node, Shape, stateful
+from gaintables.model.graph import DENSE_RULES, Node, Shape, averages_of, banded_blocks, stateful
 from gaintables.runtime import fitted
 from gaintables.runtime.cells import aligned_zeros, expand
 from gaintables.runtime.internals.lanes import WIDTH, Floats, padded
@@ -66,11 +66,8 @@ class Program:
         self._weight_count = 0
         for node in nodes:
             self._add(node)
-            for average in nodes:
-                if average.rule == "ema" and average.inputs[0] == node.name:
-                    self._add_step(
-                        fitted.START, average, self.layout.positions[node.name], 0, len(self._parts)
-                    )
+            for average in averages_of(node, nodes):
+                self._add_step(fitted.START, average, self.layout.positions[node.name], 0, len(self._parts))
         self.steps = np.array(self._steps, np.int32).reshape(-1, 8)
         self.parts = np.array(self._parts, np.int32).reshape(-1, 3)
         self.weights = np.concatenate(
@@ -116,13 +113,11 @@ class Program:
         return self._add_weights(packed)
 
     def _add_linear(self, node: Node, source: int) -> None:
-        matrix, blocks = node.weights[0], []
-        for block in np.split(matrix, matrix.shape[1] // WIDTH, axis=1):
-            used = np.flatnonzero(block.any(axis=1))
-            start, end = (used[0], used[-1] + 1) if len(used) else (0, 0)
-            count = -(-(end - start) // LINEAR_GROUP) * LINEAR_GROUP
-            start = min(start, len(matrix) - count)
-            blocks.append((start, count, self._add_weights(block[start : start + count])))
+        matrix = node.weights[0]
+        blocks = [
+            (start, len(rows), self._add_weights(rows))
+            for start, rows in banded_blocks(matrix, WIDTH, LINEAR_GROUP)
+        ]
         # A matrix that spans one channel serves each in turn.
         for repeat in range(math.prod(node.shape) // matrix.shape[1]):
             self._parts += [(source + repeat * len(matrix) + start, count, at) for start, count, at in blocks]
